@@ -1,0 +1,32 @@
+"""Options and output that the commands share."""
+
+import json
+
+import click
+import msgspec
+
+from ..places import Places
+from ..text import printable
+
+palace_option = click.option(
+    "--palace",
+    "places",
+    type=click.Path(file_okay=False),
+    callback=lambda _context, _option, palace: Places.of(palace),
+    help="The palace to use, in place of MemPalace's own setting.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON only.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+
+
+def say(text: str = "") -> None:
+    click.echo(printable(text))
+
+
+def warn(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def say_json(value: object) -> None:
+    # ASCII escapes keep the 8-bit control characters, which JSON allows raw, away from the terminal.
+    click.echo(json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2))

@@ -1,0 +1,1 @@
+"""Drawers, wings, embedding and writing. Knows nothing of OpenCode's formats."""

@@ -1,0 +1,59 @@
+"""Where our files are."""
+
+import os
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+from .files import digest
+
+APP = "mempalace-opencode"
+
+
+class Places(msgspec.Struct, frozen=True):
+    """Our folders, as they apply to one palace."""
+
+    palace: str
+    data: str
+    state: str
+
+    @classmethod
+    def of(cls, palace: str | Path | None = None) -> "Places":
+        """For the given palace, or else the one that MemPalace is set to use."""
+        from mempalace.config import MempalaceConfig
+
+        return cls(
+            palace=os.path.abspath(MempalaceConfig(palace_path=palace).palace_path),
+            data=platformdirs.user_data_dir(APP, appauthor=False),
+            state=platformdirs.user_state_dir(APP, appauthor=False),
+        )
+
+    @property
+    def palace_key(self) -> str:
+        return digest(os.path.normcase(os.path.realpath(self.palace)))
+
+    @property
+    def transcripts(self) -> Path:
+        return Path(self.data, "transcripts")
+
+    @property
+    def forgotten(self) -> Path:
+        return Path(self.data, "forgotten.json")
+
+    @property
+    def wings(self) -> Path:
+        return Path(self.data, "wings.json")
+
+    @property
+    def choices(self) -> Path:
+        return Path(self.data, "choices", f"{self.palace_key}.json")
+
+    @property
+    def palace_state(self) -> Path:
+        """The folder for everything about this palace that can be rebuilt."""
+        return Path(self.state, "palaces", self.palace_key)
+
+    @property
+    def log(self) -> Path:
+        return Path(self.state, "sync.log")

@@ -1,0 +1,1 @@
+"""Finding and reading OpenCode's data. Knows nothing of MemPalace."""

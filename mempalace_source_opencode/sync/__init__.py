@@ -1,0 +1,1 @@
+"""The one pipeline that every entry point runs; `run.Sync` drives it."""

@@ -1,0 +1,1 @@
+"""What is kept of a conversation, and the files that keep it."""

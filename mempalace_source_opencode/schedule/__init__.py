@@ -46,7 +46,7 @@ class Preview(msgspec.Struct, frozen=True):
 
 
 def install(places: Places, every: timedelta = interval.DEFAULT, scheduler: str | None = None) -> Status:
-    """Put the timer in place of any earlier one. If that fails, the earlier one stays as it was."""
+    """Put the timer in place of any earlier one. If that fails, the earlier one keeps its settings."""
     minutes = interval.in_minutes(every)
     earlier = _installed()
     chosen = _choose(scheduler, preferred=list(earlier))

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import ExitStack, redirect_stderr, suppress
+from contextlib import suppress
 from datetime import datetime
 
 from ..errors import Exit, Failure
@@ -20,17 +20,17 @@ def run(job: Job) -> int:
     for name in list(filter(is_setting, os.environ)):
         del os.environ[name]
     os.environ.update(job.environment)
+    if not scheduler.reports_errors:
+        errors = errors_file(job.state)
+        make_private_folder(errors.parent)
+        # Never closed, so that the traceback of a crash lands there too.
+        sys.stdout = sys.stderr = errors.open("w", 1, "utf-8", "backslashreplace")
     exit_code: int = Exit.FAILED
-    with ExitStack() as stack:
-        if not scheduler.reports_errors:
-            errors = errors_file(job.state)
-            make_private_folder(errors.parent)
-            stack.enter_context(redirect_stderr(stack.enter_context(errors.open("w", encoding="utf-8"))))
-        try:
-            exit_code = _sync(job.palace)
-        finally:
-            with suppress(OSError):  # A full disk must not hide what the sync had to say about it.
-                write_json(run_file(job.state), Run(started, int(exit_code)))
+    try:
+        exit_code = _sync(job.palace)
+    finally:
+        with suppress(OSError):  # A full disk must not hide what the sync had to say about it.
+            write_json(run_file(job.state), Run(started, int(exit_code)))
     return exit_code
 
 
@@ -48,7 +48,13 @@ def is_due(job: Job, now: datetime) -> bool:
 def _sync(palace: str) -> int:
     from ..cli import main  # Only now, because libraries read the environment as they are imported.
 
-    return int(main(sync_arguments(palace), "mempalace-opencode", standalone_mode=False) or Exit.DONE)
+    try:
+        main(sync_arguments(palace), "mempalace-opencode", windows_expand_args=False)
+    except SystemExit as end:
+        if isinstance(end.code, str):
+            raise
+        return end.code or Exit.DONE
+    return Exit.DONE
 
 
 if __name__ == "__main__":

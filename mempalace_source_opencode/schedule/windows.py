@@ -63,6 +63,8 @@ class TaskScheduler(Scheduler):
                 }
             },
         )
+        for path, attribute in (("Principals/Principal", "id"), ("Actions", "Context")):
+            task.findall(path)[0].set(attribute, "User")  # The schema joins the two by this key.
         ElementTree.indent(task)
         return {f"{APP}.xml": ElementTree.tostring(task, encoding="unicode") + "\n"}
 

@@ -1,41 +1,103 @@
-"""Replaces secrets in text with `[masked:<kind>]`."""
+"""Replaces secrets in text with `[masked:<kind>]`. What counts as a secret is in `secret_rules`."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-RULES_VERSION = 1
+from .secret_rules import ALREADY_MASKED, Span, find_secrets
 
-_MARKER = re.compile(r"(\[masked:[a-z-]{1,40}\])")
-_PRIVATE = r"(?is)<private>.*?(?:</private>|\Z)"
-_RULES = [
-    ("private-key", r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,40}-----|\Z)"),
-    ("github-token", r"gh[pousr]_[A-Za-z0-9]{30,}"),
-    ("anthropic-key", r"sk-ant-[\w-]{20,}"),
-    ("openai-key", r"sk-proj-[\w-]{20,}"),
-    ("aws-key", r"AKIA[A-Z0-9]{16}"),
-]
+# Raise this whenever the rules find more, so that what is already filed is masked again.
+RULES_VERSION = 2
+
+_MARKER = re.compile(r"\[masked:[a-z-]{1,30}\]")
+_PRIVATE_TAG = re.compile(r"<(/?)private\s*+>", re.IGNORECASE)
+_REST_OF_WORD = re.compile(r"\S*")
+_EXACT_PASSES = 2
+_MOST_PASSES = 12
 
 
 class Masker:
+    """`counts` holds, by kind, how many secrets this instance has masked."""
+
     def __init__(self, patterns: Sequence[str] = (), allow: Sequence[str] = (), enabled: bool = True) -> None:
         self.counts: Counter[str] = Counter()
-        self._rules = [*_RULES, *(("custom", pattern) for pattern in patterns)] if enabled else []
-        self._allow = frozenset(allow)
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+        self._allow = tuple(allow)
+        self._enabled = enabled
 
     def mask(self, text: str) -> str:
-        text = re.sub(_PRIVATE, lambda found: self._marker("private"), text)
-        for kind, pattern in self._rules:
-            pieces = _MARKER.split(text)
-            pieces[::2] = [self._mask_piece(piece, kind, pattern) for piece in pieces[::2]]
-            text = "".join(pieces)
-        return text
+        """Masking the result again changes nothing and counts nothing."""
+        if "<" in text:
+            text = self._replace(text, _private_spans(text))
+        if not self._enabled:
+            return text
+        # A marker changes what its neighbours look like, so we repeat until nothing is found. A pattern such
+        # as \b\d would nibble one character a pass; taking more and more keeps the time linear.
+        for done in range(_MOST_PASSES):
+            spans = self._find(text, whole_words=done >= _EXACT_PASSES)
+            if not spans:
+                return text
+            text = self._replace(text, spans)
+        return self._replace(text, [(0, len(text), "custom" if self._patterns else "secret")])
 
-    def _mask_piece(self, piece: str, kind: str, pattern: str) -> str:
-        return re.sub(
-            pattern, lambda found: found[0] if found[0] in self._allow else self._marker(kind), piece
-        )
+    def _find(self, text: str, whole_words: bool) -> list[Span]:
+        if "[masked:" in text:
+            text = _MARKER.sub(lambda marker: ALREADY_MASKED * len(marker[0]), text)
+        spans = find_secrets(text)
+        for pattern in self._patterns:
+            spans += _custom_spans(pattern, text)
+        if not spans:
+            return spans
+        spans = [span for span in spans if not self._is_allowed(text, span)]
+        return list(_merged(text, spans, whole_words))
 
-    def _marker(self, kind: str) -> str:
-        self.counts[kind] += 1
-        return f"[masked:{kind}]"
+    def _is_allowed(self, text: str, span: Span) -> bool:
+        start, end, _ = span
+        return any(value in text[max(0, end - len(value)) : start + len(value)] for value in self._allow)
+
+    def _replace(self, text: str, spans: Iterable[Span]) -> str:
+        pieces, position = [], 0
+        for start, end, kind in spans:
+            pieces += [text[position:start], f"[masked:{kind}]"]
+            position = end
+            self.counts[kind] += 1
+        return "".join([*pieces, text[position:]])
+
+
+def _private_spans(text: str) -> Iterator[Span]:
+    depth = start = 0
+    for tag in _PRIVATE_TAG.finditer(text):
+        if not tag[1]:
+            start = start if depth else tag.start()
+            depth += 1
+        elif depth:
+            depth -= 1
+            if not depth:
+                yield start, tag.end(), "private"
+    if depth:
+        yield start, len(text), "private"
+
+
+def _custom_spans(pattern: re.Pattern[str], text: str) -> Iterator[Span]:
+    for found in pattern.finditer(text):
+        # In `key=(\w+)|ACME-\d+` the second branch has no group, and must not go unmasked for that.
+        start, end = found.span(1 if pattern.groups and found[1] is not None else 0)
+        if start < end:
+            yield start, end, "custom"
+
+
+def _merged(text: str, spans: list[Span], whole_words: bool) -> Iterator[Span]:
+    """Joins overlapping spans under the kind of the first, and cuts earlier markers out of them."""
+    joined: list[Span] = []
+    for start, end, kind in sorted(spans, key=lambda span: span[0]):
+        if joined and end <= joined[-1][1]:
+            continue
+        if joined and start < joined[-1][1]:
+            start, _, kind = joined.pop()
+        if whole_words and (rest := _REST_OF_WORD.match(text, end)):
+            end = rest.end()
+        joined.append((start, end, kind))
+    unmasked = re.compile(f"[^{ALREADY_MASKED}]+")
+    for start, end, kind in joined:
+        for piece in unmasked.finditer(text, start, end):
+            yield piece.start(), piece.end(), kind

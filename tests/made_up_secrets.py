@@ -1,0 +1,172 @@
+"""Secrets of the right shape, drawn at run time so that none is committed, and places to put them."""
+
+import string
+from random import Random
+from typing import NamedTuple
+
+ALNUM = string.ascii_letters + string.digits
+URL_SAFE = ALNUM + "-_"
+BASE64 = ALNUM + "+/"
+HEX = "0123456789abcdef"
+UPPER = string.ascii_uppercase + "234567"
+WORDS = ("otter", "marble", "winter", "falcon", "pickle", "copper", "tundra", "velvet", "biscuit", "harbor")
+
+
+class Sample(NamedTuple):
+    group: str
+    text: str
+    secret: str
+
+    def leaks_from(self, masked):
+        """Any eight characters in a row count as a leak, and all of a shorter secret."""
+        width = min(8, len(self.secret))
+        around = self.text.replace(self.secret, "\0")
+        pieces = (self.secret[at : at + width] for at in range(len(self.secret) - width + 1))
+        return any(piece in masked and piece not in around for piece in pieces)
+
+
+def draw(random, alphabet, length):
+    return "".join(random.choices(alphabet, k=length))
+
+
+# The marker's kind, then the parts: fixed text, or an alphabet and a length.
+TOKEN_SHAPES = [
+    ("anthropic-key", "sk-ant-api03-", (URL_SAFE, 93), "AA"),
+    ("anthropic-key", "sk-ant-oat01-", (URL_SAFE, 95)),
+    ("openai-key", "sk-proj-", (URL_SAFE, 156)),
+    ("openrouter-key", "sk-or-v1-", (HEX, 64)),
+    ("github-token", "ghp_", (ALNUM, 36)),
+    ("github-token", "github_pat_", (ALNUM, 22), "_", (ALNUM, 59)),
+    ("gitlab-token", "glpat-", (URL_SAFE, 20)),
+    ("aws-key", "AKIA", (UPPER, 16)),
+    ("google-key", "AIza", (URL_SAFE, 35)),
+    ("google-key", "GOCSPX-", (URL_SAFE, 28)),
+    ("google-key", "ya29.", (URL_SAFE, 150)),
+    ("slack-token", "xoxb-", (string.digits, 12), "-", (string.digits, 13), "-", (ALNUM, 24)),
+    ("stripe-key", "sk_live_", (ALNUM, 99)),
+    ("stripe-key", "whsec_", (ALNUM, 32)),
+    ("npm-token", "npm_", (ALNUM, 36)),
+    ("pypi-token", "pypi-AgE", (URL_SAFE, 150)),
+    ("huggingface-token", "hf_", (string.ascii_letters, 34)),
+    ("sendgrid-key", "SG.", (URL_SAFE, 22), ".", (URL_SAFE, 43)),
+    ("telegram-token", (string.digits, 10), ":AA", (URL_SAFE, 33)),
+    ("jwt", "eyJ", (URL_SAFE, 33), ".eyJ", (URL_SAFE, 90), ".", (URL_SAFE, 43)),
+    ("api-key", "sk-", (ALNUM, 48)),
+    ("api-key", "sk-", (HEX, 32)),
+    ("api-key", "gsk_", (ALNUM, 52)),
+    ("api-key", "xai-", (ALNUM, 80)),
+    ("api-key", "dop_v1_", (HEX, 64)),
+    ("docker-token", "dckr_pat_", (URL_SAFE, 27)),
+]
+TOKEN_PLACES = [
+    "§",
+    "Here it is: §. Does it work?",
+    "try `§` instead",
+    '{"value": "§"}',
+    "这是§谢谢",
+    "log line\\n§\\nnext line",
+    "https://example.com/callback?x=§&y=1",
+    "\x1b[32m§\x1b[0m",
+    "client = Client('§')",
+]
+PASSWORD_PLACES = [
+    "DB_PASSWORD=§",
+    "export PGPASSWORD='§'\npsql",
+    "docker run -e POSTGRES_PASSWORD=§ postgres",
+    "SMTP_PASS=§\nSMTP_PORT=25",
+    '{"user": "ada", "password": "§"}',
+    '"{\\"password\\": \\"§\\"}"',
+    "db:\n  password: §\n  port: 5432",
+    "[client]\npassword = §\n",
+    'password: str = "§"',
+    "connect(user='ada', passwd='§')",
+    "'password' => '§',",
+    "<password>§</password>",
+    "- name: DB_PASSWORD\n  value: §\n",
+    "spring.datasource.password=§",
+    "Server=db;User Id=sa;Password=§;Encrypt=true",
+    "**Password:** `§`",
+    "postgres://ada:§@db.example.com:5432/app",
+    "redis://:§@localhost",
+    "mysql -u root -p§ shop",
+    "tool login --password § --verbose",
+    "tool login --password=§",
+    "curl -s -u ada:§ https://example.com",
+    "sshpass -p '§' ssh ada@host",
+    "redis-cli -h cache -a § ping",
+    "echo '§' | docker login -u ada --password-stdin",
+    "CREATE USER ada IDENTIFIED BY '§';",
+    "ALTER ROLE ada WITH PASSWORD '§';",
+    "JWT_SECRET=§",
+]
+KEY_PLACES = [
+    "SERVICE_API_KEY=§",
+    "aws_secret_access_key = §",
+    "aws configure set aws_secret_access_key §",
+    '{"accessToken": "§"}',
+    "const apiKey = '§';",
+    "client_secret: §",
+    "MISTRAL_KEY=§",
+    "//registry.example.com/:_authToken=§",
+    'curl -H "Authorization: Bearer §" https://example.com',
+    'curl -H "x-api-key: §" https://example.com',
+    "Authorization: Basic §",
+    "headers = {'Authorization': 'Token §'}",
+    "Cookie: theme=dark; session=§",
+    "https://example.com/v1?api_key=§&page=2",
+    "deploy --token § --prod",
+    "my API key is §, please use it",
+    "here is the token:\n\n§",
+    'os.getenv("API_TOKEN", "§")',
+]
+
+
+def token(random, shape):
+    return "".join(part if isinstance(part, str) else draw(random, *part) for part in shape[1:])
+
+
+def passwords(random):
+    first, second = random.sample(WORDS, 2)
+    return [
+        f"{first}{random.randrange(100)}",
+        f"{first.title()}{random.randrange(1990, 2030)}!",
+        f"{first.title()}@{second}{random.randrange(10)}",
+        f"{first}-{second}",
+        first + second,
+        draw(random, ALNUM, 16),
+        draw(random, ALNUM, 2) + draw(random, ALNUM + "!#%^*+", 16) + draw(random, ALNUM, 2),
+    ]
+
+
+def keys(random):
+    uuid = "-".join(draw(random, HEX, length) for length in (8, 4, 4, 4, 12))
+    return [draw(random, HEX, 32), draw(random, ALNUM, 32), draw(random, BASE64, 43) + "=", uuid]
+
+
+def private_keys(random):
+    lines = [draw(random, BASE64, 64) for _ in range(6)] + [draw(random, BASE64, 14) + "=="]
+    label = random.choice(["RSA ", "EC ", "OPENSSH ", "ENCRYPTED ", ""]) + "PRIVATE KEY"
+    begin, end = f"-----BEGIN {label}-----", f"-----END {label}-----"
+    for separator in ("\n", "\r\n", "\\n", " ", "\n    ", "\n> ", '\\n" +\n  "', "\nkey.pem: "):
+        body = separator.join(lines)
+        yield Sample("private keys", f"Look:\n{begin}{separator}{body}{separator}{end}\nThanks", body)
+        body = separator.join(lines[:3])
+        yield Sample("private keys", f"Look:\n{begin}{separator}{body}", body)
+    body = "\n".join(lines[3:])
+    yield Sample("private keys", f"{body}\n{end}", body)
+
+
+def samples(seed):
+    """Every shape in every place that suits it."""
+    random = Random(seed)
+    for place in TOKEN_PLACES:
+        yield from _placed("provider tokens", place, [token(random, shape) for shape in TOKEN_SHAPES])
+    for place in PASSWORD_PLACES:
+        yield from _placed("passwords", place, passwords(random))
+    for place in KEY_PLACES:
+        yield from _placed("keys without a prefix", place, keys(random))
+    yield from private_keys(random)
+
+
+def _placed(group, place, secrets):
+    return [Sample(group, place.replace("§", secret), secret) for secret in secrets]

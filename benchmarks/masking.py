@@ -8,12 +8,12 @@ import gzip
 import json
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from mempalace_source_opencode.transcripts.secret_rules import find_secrets
 from mempalace_source_opencode.transcripts.secrets import Masker
-from tests.made_up_secrets import samples
+from tests.made_up_secrets import Sample, later_samples, samples
 
 SEEDS = range(1000, 1050)
 OTHER_SUFFIXES = {".py", ".js", ".ts", ".md", ".rst", ".json", ".yaml", ".toml"}
@@ -74,16 +74,16 @@ def seconds_to_mask(texts: list[str], repeats: int = 1) -> float:
     return min(times)
 
 
-def report_misses(show: bool) -> None:
+def report_misses(name: str, drawn: Callable[[int], Iterator[Sample]], show: bool) -> None:
     masker, tried, missed = Masker(), Counter[str](), Counter[str]()
-    for sample in (sample for seed in SEEDS for sample in samples(seed)):
+    for sample in (sample for seed in SEEDS for sample in drawn(seed)):
         tried[sample.group] += 1
         if sample.leaks_from(masked := masker.mask(sample.text)):
             missed[sample.group] += 1
             if show:
                 print(f"  missed: {masked[:150]!r}")
     for group, number in tried.items():
-        print(f"{group}: {missed[group]} of {number:,} missed ({missed[group] / number:.2%})")
+        print(f"{name}, {group}: {missed[group]} of {number:,} missed ({missed[group] / number:.2%})")
 
 
 def report_masks(name: str, texts: list[str], show: bool) -> None:
@@ -114,7 +114,8 @@ def main() -> None:
     options = parser.parse_args()
     if not (corpus := list(corpus_texts(options.corpus))):
         parser.error(f"no conversations in {options.corpus}")
-    report_misses(options.show)
+    report_misses("first set", samples, options.show)
+    report_misses("later set", later_samples, options.show)
     report_masks("corpus", corpus, options.show)
     if options.other:
         report_masks("other text", list(other_texts(options.other)), options.show)

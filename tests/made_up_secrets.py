@@ -170,3 +170,86 @@ def samples(seed):
 
 def _placed(group, place, secrets):
     return [Sample(group, place.replace("§", secret), secret) for secret in secrets]
+
+
+# A second set, written once the rules stood, to see how they fare on what they were not written for.
+
+LATER_SHAPES = [
+    ("", "ghs_", (ALNUM, 36)),
+    ("", "sk-svcacct-", (URL_SAFE, 120)),
+    ("", "rk_test_", (ALNUM, 24)),
+    ("", "xoxp-", (string.digits, 11), "-", (string.digits, 12), "-", (HEX, 32)),
+    ("", "ASIA", (UPPER, 16)),
+    ("", "glrt-", (URL_SAFE, 20)),
+    ("", "shpat_", (HEX, 32)),
+    ("", "pplx-", (ALNUM, 48)),
+    ("", "hvs.", (URL_SAFE, 90)),
+    ("", "tskey-auth-", (ALNUM, 12), "-", (ALNUM, 32)),
+    ("", "nvapi-", (URL_SAFE, 64)),
+    ("", "sk.eyJ", (URL_SAFE, 60), ".", (URL_SAFE, 22)),
+    ("", (ALNUM, 14), ".atlasv1.", (ALNUM, 67)),
+    ("", "EAAG", (ALNUM, 180)),
+]
+LATER_TOKEN_PLACES = ["| prod | § |", "401 for '§'", "<td>§</td>", "git clone https://§@host/r.git", "(§)"]
+LATER_PASSWORD_PLACES = [
+    "ENV ADMIN_PASSWORD §",
+    '$env:SQL_PASSWORD = "§"',
+    "set DB_PWD=§ && run.bat",
+    "    environment:\n      - MYSQL_ROOT_PASSWORD=§\n",
+    'master_password   = "§"',
+    "kubectl create secret generic db --from-literal=password=§ -n shop",
+    "helm install db chart --set auth.rootPassword=§,auth.database=shop",
+    "java -Djavax.net.ssl.keyStorePassword=§ -jar app.jar",
+    "keytool -list -storepass § -keystore a.jks",
+    "openssl pkcs12 -export -passout pass:§ -out a.p12",
+    "machine example.com login ada password §",
+    "jdbc:mysql://db/shop?user=ada&password=§",
+    "mongodb+srv://ada:§@cluster0.example.net/?retryWrites=true",
+    "define('DB_PASSWORD', '§');",
+    'auth: { user: "ada", pass: "§" }',
+    'Password: "§",',
+    'requests.get(url, auth=("ada", "§"))',
+    '<add key="SmtpPassword" value="§" />',
+    "await page.fill('#password', '§');",
+    "log in with user ada and password § and check the page",
+    "username: ada, password: §, then press enter",
+    "ansible_become_pass: §",
+    "htpasswd -b .htpasswd ada §",
+    "wget --http-password=§ https://example.com",
+    'ConvertTo-SecureString "§" -AsPlainText -Force',
+    'psk="§"',
+    "+REDIS_PASSWORD=§ # rotated",
+    "mysqldump -h db -uroot -p'§' shop > shop.sql",
+]
+LATER_KEY_PLACES = [
+    "NEXTAUTH_SECRET=§",
+    'Environment="DD_API_KEY=§"',
+    "Ocp-Apim-Subscription-Key: §",
+    "curl --header 'PRIVATE-TOKEN: §' https://example.com",
+    "AccountName=shop;AccountKey=§;EndpointSuffix=example.net",
+    '{"auths": {"registry": {"auth": "§"}}}',
+    '{"type": "api", "key": "§"}',
+    '{"type": "oauth", "refresh": "§"}',
+    'req.Header.Set("Authorization", "Bearer §")',
+    'private static final String CONSUMER_SECRET = "§";',
+    "gh secret set DEPLOY --body §",
+    "ngrok config add-authtoken §",
+    "use this key § for the staging server",
+    '"args": ["--api-key", "§"]',
+    "    client-key-data: §",
+    "APP_KEY=base64:§",
+]
+
+
+def later_samples(seed):
+    random = Random(seed)
+    for place in LATER_TOKEN_PLACES:
+        yield from _placed("provider tokens", place, [token(random, shape) for shape in LATER_SHAPES])
+    for place in LATER_PASSWORD_PLACES:
+        word = random.choice(WORDS)
+        habits = [f"{word.title()}_{random.randrange(999)}", word.replace("e", "3") + "$1", f"{word}Pass9"]
+        habits += [f"{random.randrange(10**7, 10**8)}", f"my.{word}.22", draw(random, URL_SAFE, 22), word]
+        yield from _placed("passwords", place, habits)
+    for place in LATER_KEY_PLACES:
+        alphabets = [(HEX, 40), (HEX, 64), (URL_SAFE, 43), (BASE64, 86), (ALNUM, 20), (UPPER, 26)]
+        yield from _placed("keys without a prefix", place, [draw(random, *each) for each in alphabets])

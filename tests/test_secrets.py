@@ -44,6 +44,21 @@ def test_no_made_up_secret_leaks(seed):
         ("curl \\\n  -u ada:§ https://example.com", "hunter2", "password"),
         ("https://ada:§@example.com/a@b", "p@ss/w0rd", "password"),
         ("https://example.com/?password=§&next=1", "hunter2", "password"),
+        ("--set db.password=§,db.name=shop", "otter", "password"),
+        ("ENV ADMIN_PASSWORD §", "otter", "password"),
+        ("openssl rsa -passin pass:§ -in a.pem", "otter", "password"),
+        ("machine example.com login ada password §", "otter", "password"),
+        ("get(url, auth=('ada', '§'))", "otter", "password"),
+        ("htpasswd -b users ada §", "otter", "password"),
+        ('ConvertTo-SecureString "§" -AsPlainText', "otter", "password"),
+        ("password: §, then enter", "20481632", "password"),
+        ("gh secret set DEPLOY --body §", "otter", "secret"),
+        ('{"type": "oauth", "refresh": "§"}', KEY_LINE, "token"),
+        ('{"type": "api", "key": "§"}', made_up.draw(Random(1), made_up.HEX, 64), "api-key"),
+        ("SECRET_KEY = '§'", "insecure-a(b$c{d}e%4x!k9#z", "secret"),
+        ("password: §", "password1", "password"),
+        ("password: §", "ab<cd9xyz", "password"),
+        ("password: § # old", "correct horse", "password"),
         ("SESSION_SECRET=§", "keyboard-cat", "secret"),
         ("GITHUB_TOKEN=§", TOKEN, "github-token"),
         ('-H "Authorization: Bearer §" -v', KEY_LINE, "authorization"),
@@ -69,6 +84,10 @@ def test_only_the_secret_is_masked(place, secret, kind):
         "cache_key = '3f786850e387550fdab836ed7e6dc881de23001b'",
         "token = get_token(request)",
         "password: string",
+        "password: Option<String>, token: Vec<u8>",
+        "--- PASS: TestLogin2 (0.00s)",
+        "sort key: 2024-01-01T00:00:00Z",
+        "key=ses_" + KEY_LINE[:26].replace("+", "a").replace("/", "b"),
         "password: Optional[str] = None",
         "password = os.environ['DB_PASSWORD']",
         "const apiKey = process.env.OPENAI_API_KEY;",
@@ -143,6 +162,10 @@ def test_a_users_pattern(pattern, text, expected):
     assert mask(text, patterns=[pattern]) == expected.replace("§", "[masked:custom]")
 
 
+def test_text_in_which_each_marker_exposes_another_secret_is_masked_whole():
+    assert mask("password=1" + "password='" * 100) == "[masked:secret]"
+
+
 def test_an_allowed_value_is_left_alone_but_not_a_longer_one():
     allow = ["hunter2", TOKEN, "redis://:otter7@cache"]
     text = f"PASSWORD=hunter2 TOKEN={TOKEN} redis://:otter7@cache"
@@ -162,6 +185,7 @@ PIECES = [
     *("password", "DB_PASSWORD=", "token", "api_key", "secret: ", " is ", "--password ", "hunter2", "value"),
     *("https://", "ada:", "curl -u ", "mysql -p", "echo ", " | sudo -S", "Authorization: ", "Bearer "),
     *("Cookie: a=", "identified by '", "<private>", "</private>", "[masked:jwt]", "[masked:", "\\n"),
+    *("htpasswd -b ", "auth=(", "secret set a -b ", "ENV ", "pass:", " password '"),
     *(TOKEN, KEY_LINE, BEGIN, END),
 ]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=25).map("".join)

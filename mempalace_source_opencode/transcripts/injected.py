@@ -19,8 +19,8 @@ _TAGS = (
 )
 _BRACKET_TAGS = ("MemPalace Identity", "MemPalace Recall", "MemPalace L1")  # opencode-mempalace-persistence
 _TAG_OR_FENCE = (
-    rf"[<\[](/?)((?<!\[)(?:{'|'.join(_TAGS)})|(?<!<)(?:{'|'.join(_BRACKET_TAGS)}))(?: [^<>\]\n]{{0,200}})?[>\]]"
-    r"|(?<![^\n]) {0,3}(```|~~~)"
+    rf"[<\[](/?)((?<!\[)(?:{'|'.join(_TAGS)})|(?<!<)(?:{'|'.join(_BRACKET_TAGS)}))"
+    r"(?: [^<>\]\n]{0,200})?[>\]]|(?<![^\n]) {0,3}(```|~~~)"
 )
 
 # opencode-mempalace and its forks write this header, their text, a blank line, and then the person's text.

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import cache, lru_cache, partial
+from string import ascii_letters, digits
 
 Span = tuple[int, int, str]
 """Start, end and kind."""
@@ -23,9 +24,10 @@ def find_secrets(text: str) -> list[Span]:
     runs = narrow.translate(_TOKEN_CHARACTERS)
     spans = list(_provider_tokens(text, runs)) if _LONG_RUN in runs else []
     folded = narrow.lower().decode()
-    for cue, finder in _FINDERS:
+    for cue, finders in _FINDERS.items():
         if cue in folded:
-            spans += finder(text, folded)
+            for finder in finders:
+                spans += finder(text, folded)
     return spans
 
 
@@ -53,7 +55,7 @@ _CODE_WORDS = _SECRET_WORDS | _word_set("""
     settings env environ process options opts props state field name user username hash hashed auth api
     apikey access bearer basic credentials credential creds include omit same origin inherit read write
     default enabled disabled set unset missing invalid valid incorrect wrong expired failed error ok hidden
-    id keys file path callable union buffer result
+    id keys file path callable union buffer result bcrypt scrypt encrypted plaintext
 """)
 _PROSE_WORDS = _word_set("""
     a an the and or not of to in for from with without by as at is are was be been if when then that which it
@@ -62,7 +64,8 @@ _PROSE_WORDS = _word_set("""
 """)
 _PLACEHOLDER = r"""(?ix)
     \$\{[^}]*\}?$ | \$\( | \$\{\{ | (?-i:\$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_.]*|\d)$) | \$env: | %\w+%$
-  | .{0,40}?(?: \{\{ | [$\#]\{[a-z_] | \{[a-z_][\w.]{0,40}\} | %\(\w{1,40}\)s | x{5} | \*{3} | \.{3}$ | …$ )
+  | [\w./:@ -]{0,40}?(?: \{\{ | [$\#]\{[a-z_] | \{[a-z_][\w.]{0,40}\} | %\(\w{1,40}\)s )
+  | .{0,40}?(?: x{5} | \*{3} | \.{3}$ | …$ ) | \d{4}-\d\d-\d\d[T-]\d\d | (?:ses|msg|prt)_\w{26}$
   | <[^>]*>$ | <[a-z_-]+$ | <% | \{[\w.:!\[\]'"()]*\}$ | %[sdrvq]$ | \[[a-z _:-]*\]$ | [\W_]*$ | (.)\1*$
   | (?:[a-z]{1,10}[-_]){0,3}(?:your|insert|replace|enter|paste)(?:[-_ ]?[a-z]+)++$ | [a-z_ -]*[-_ ]here$
   | \*[a-z]+\*$ | \#[0-9a-f]{6}$ | \(?\[[^\]]*\][+*]\)?$ | [a-z_-]{1,12}[-_]$
@@ -84,6 +87,8 @@ def _looks_random(value: str, shortest: int = 16) -> bool:
     if _regex(r"[0-9a-fA-F-]+").fullmatch(value):
         return True
     words = _words(value[:200])
+    if value.isalnum() and sum(map(str.isdigit, words)) >= 3:
+        return True
     letters = sum(map(len, words))
     unreadable = sum(len(word) for word in words if len(word) < 3 or not _regex(_READABLE).fullmatch(word))
     return letters >= shortest * 0.6 and unreadable > letters * 0.4
@@ -110,11 +115,11 @@ _TECHNICAL_TERM = r"""(?ix)
 def _is_expression(value: str) -> bool:
     """A call, an index, an attribute, a generic type or a pointer."""
     head = _regex(
-        r"[!&*(\[{@$]{0,3}([A-Za-z_]\w*+)(?:[(\[]|<[A-Za-z]|(?:[?!]?\.|::|->)[A-Za-z_#]|(?<=\w)\|\|)"
+        r"[!&*(\[{@$]{0,3}([A-Za-z_]\w*+)(?:[(\[]|<[A-Za-z.]++\d{0,2}\b|(?:[?!]?\.|::|->)[A-Za-z_#]|(?<=\w)\|\|)"
     ).match(value)
     if not head or _looks_random(head[1], 8):
         return False
-    return not _regex(r"[\^~]|\w[@#%$]\w|\d!").search(value) and not _looks_random(value, 20)
+    return not _regex(r"[\^~]|\w[@#%$]\w|\d!|[a-z]\.\d\d").search(value) and not _looks_random(value, 20)
 
 
 # Tokens that providers mark with a prefix
@@ -146,6 +151,7 @@ _PROVIDER_TOKENS = {
           | ATATT | ATCTT | nf[pcou]_ | vc[pkiar]_ | pscale_ | tskey- | rubygems_ | sq0(?:atp|csp)- | NRAK-
           | xkeysib- | ph[xs]_ | fm2_ | rnd_ | ops_eyJ | napi_ | wandb_v1_ | cf[ua]t_ | ctx7sk-
         ) (?=[\w-]{0,24}?[A-Za-z0-9]{9}) [\w-]{24,} (?:[+/=][\w+/=-]{8,}|={1,2})?
+        | [A-Za-z0-9]{14}\.atlasv1\.[\w-]{50,} | EAA[A-Z][A-Za-z0-9]{90,}+(?![+/=]) | sk\.eyJ[\w.-]{40,}[\w-]
         | dapi[0-9a-f]{32,} | (?:SK|key-|fc-)[0-9a-f]{32}\b | [0-9a-f]{32}-us\d{1,2}\b
         | re_[A-Za-z0-9]{8}_[A-Za-z0-9]{24}\b | pat[A-Za-z0-9]{14}\.[0-9a-f]{64}
     """,
@@ -205,6 +211,8 @@ _KEY_TAIL = r"[- ]{0,6}+(?:(?:\s|[nr]\\){1,40}+[\w+/=]{1,19}+)?(?:(?:\s|[nr]\\){
 
 
 def _private_keys(text: str, folded: str) -> Iterator[Span]:
+    if "private key" not in folded:
+        return
     edges = list(_regex(_KEY_EDGE).finditer(folded))
     covered = 0
     for edge, following in zip(edges, [*edges[1:], None], strict=False):
@@ -323,12 +331,13 @@ _NAME_ENDINGS = (
         "password",
         r"pass_?(?:word|wd|phrase|code)|pwd|_pw|(?:_|db|require|store|key|ssh)pass",
     ),
-    (_Claim.PASSWORD, "secret", r"secret|secret_?key|rediscli_auth|masterauth"),
+    (_Claim.PASSWORD, "secret", r"secret|secret_?key|(?:^|_)psk|rediscli_auth|masterauth"),
     (_Claim.CREDENTIAL, "password", r"^pass"),
     (_Claim.CREDENTIAL, "token", r"token"),
-    (_Claim.CREDENTIAL, "api-key", r"(?:api|access|auth|license|account|service|app)_?key"),
+    (_Claim.CREDENTIAL, "api-key", r"(?:api|access|auth|license|account|service|app|subscription)_?key"),
     (_Claim.CREDENTIAL, "secret", r"(?:private|priv|signing|encryption|master)_?key"),
     (_Claim.MAYBE, "secret", r"key|(?:api|secret|access)_?keys|(?:^|_)(?:auth|credentials?|creds|pat)"),
+    (_Claim.MAYBE, "token", r"^(?:access|refresh)"),  # As in OpenCode's own auth.json.
     (_Claim.MAYBE, "secret", r"^(?:sig|x_amz_signature)|secrets|passwords|(?:api|auth|access)_tokens"),
     # API_KEY_OPENAI, but also PASSWORD_POLICY.
     (_Claim.MAYBE, "secret", r"(?:password|secret|token|api_key)_(?!id|hash|sha|name|ur[il]|arn|addr)[a-z]+"),
@@ -381,7 +390,7 @@ _QUOTED = r"""(?x)
 # A bare value ends where the next field of a query or a connection string begins.
 _BARE = r"""(?x)
     (?:\\?["'](?=\w))?
-    ((?: [^\s"'`&;,<\\] | &(?![\w.-]{1,30}=|&) | [;,](?![\w ]{1,30}[=:]|[\s"']) | <(?!/) | \\(?![nr"\s])
+    ((?: [^\s"'`&;,<\\] | &(?![\w.-]{1,30}=|&) | [;,](?![\w. ]{1,30}[=:]|[\s"']) | <(?!/) | \\(?![nr"\s])
        | (?<=\w)'(?=\w) ){1,200}+ (?:(?<=[\w+/=.-]{40})[\w+/=.-]*+)? )
 """
 
@@ -392,31 +401,43 @@ def _named_values(pattern: str, text: str, folded: str) -> Iterator[Span]:
         if cue.start() < end or not (tie := _regex(_AFTER_NAME).match(text, cue.end())):
             continue
         before = text[max(0, cue.start() - 60) : cue.start()]
-        name = before[len(before.rstrip(_NAME_CHARACTERS)) :] + text[cue.start() : cue.end()]
-        if name.lower() == "key" and before[-4:].lower() == "api ":
-            name = "api_key"
+        name = _full_name(before, text[cue.start() : cue.end()])
         if not (meaning := _meaning(name)) or not (place := _value_at(text, tie.end())):
             continue
         claim, kind = meaning
         start, stop, quoted = place
         if not quoted and tie[0] == " = " and _regex(r"(?m)^ *(?:\w+, )+\w*\Z").search(before):
             continue  # user, password = pair
-        setting = _setting(name, tie)
+        following = text[stop : stop + 3]
+        setting = _setting(name, tie, before, following)
         if claim is _Claim.PASSWORD and not quoted and setting is not _Setting.NEARBY:
             stop = _end_of_passphrase(text, start, stop)
             quoted = " " in text[start:stop]
-        if _is_secret(text[start:stop][:200], claim, setting, quoted, text[stop : stop + 3], name):
+        if _is_secret(text[start:stop][:200], claim, setting, quoted, following, name):
             yield start, stop, kind
             end = stop
         elif not quoted:
             end = stop - 200  # Or each name inside one endless value would scan the rest of it.
 
 
-_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+def _full_name(before: str, cue: str) -> str:
+    """The whole name that holds the cue, or a plainer one where the words before it settle its sense."""
+    if cue.lower() == "key" and _regex(r'(?i)api(?: |",\s*")\Z').search(before):
+        return "api_key"  # In prose, or in OpenCode's auth.json: {"type": "api", "key": …}
+    if cue == "pass" and before.endswith(("-passin ", "-passout ", "-pass ", "-password ")):
+        return "-password"  # openssl -passin pass:value
+    if cue.lower() == "pass" and before.endswith(("tests ", "checks ", "--- ")):
+        return "outcome"
+    return before[len(before.rstrip(ascii_letters + digits + "_-")) :] + cue
 
 
-def _setting(name: str, tie: re.Match[str]) -> _Setting:
-    if name.startswith("-") and tie[0] in ("=", " "):
+def _setting(name: str, tie: re.Match[str], before: str, following: str) -> _Setting:
+    if name.isupper() and tie[0] == " " and _regex(r"\bENV \w*\Z").search(before):
+        return _Setting.SHELL
+    # In code, a keyword argument is followed by a comma and a space, a bracket, or the line's end.
+    if tie[0] == "=" and "pass" in name.lower() and _regex(r" [^#]|[&;,]\w").match(following):
+        return _Setting.SHELL
+    if name.startswith("-") and tie[0] in ("=", " ", ":"):
         return _Setting.SHELL
     if tie["nearby"]:
         return _Setting.NEARBY
@@ -437,7 +458,7 @@ def _value_at(text: str, position: int) -> tuple[int, int, bool] | None:
 
 def _end_of_passphrase(text: str, start: int, end: int) -> int:
     """YAML and .env files allow `password: several plain words` up to the end of the line."""
-    phrase = _regex(r"[a-z]{3,20}(?: [a-z0-9]{2,20}){1,11}(?=\r?\n|\Z)").match(text, start)
+    phrase = _regex(r"[a-z]{3,20}(?: [a-z0-9]{2,20}){1,11}(?=\r?\n| #|\Z)").match(text, start)
     if phrase and text[start - 2 : start].strip()[-1:] in (":", "="):
         words = phrase[0].split()
         if _PROSE_WORDS.isdisjoint(words) and _CODE_WORDS.isdisjoint(words):
@@ -446,22 +467,26 @@ def _end_of_passphrase(text: str, start: int, end: int) -> int:
 
 
 def _is_secret(value: str, claim: _Claim, setting: _Setting, quoted: bool, following: str, name: str) -> bool:
-    if len(value) < 3 or not (setting is not _Setting.NEARBY or quoted or _looks_made_up(value)):
+    if value.isdigit() and len(value) >= 6 and "pass" in name.lower():
+        return claim is _Claim.PASSWORD or (claim is _Claim.CREDENTIAL and quoted)
+    if len(value) < 3 or (setting is _Setting.NEARBY and not quoted and not _looks_made_up(value)):
         return False
     if _is_placeholder(value) or _regex(_LOCATION).match(value):
         return False
     if claim is _Claim.MAYBE:
-        is_hash = not name.isupper() and _regex(_UUID_OR_HASH).match(value)
+        is_hash = name.endswith(("key", "Key", "_id", "Id")) and _regex(_UUID_OR_HASH).match(value)
         return not is_hash and bool(_regex(r"[\w+/=.:,~-]+").fullmatch(value)) and _looks_random(value, 20)
     if not quoted and _is_expression(value) and (setting is not _Setting.SHELL or _has_code_word(value)):
         return False
     if _looks_random(value):
         return True
     if setting is _Setting.NEARBY:
+        if claim is _Claim.PASSWORD and quoted and name.isupper() and _is_literal(value):
+            return True
         is_long_enough = claim is _Claim.PASSWORD or (len(value) >= 16 and value.isalnum())
         return is_long_enough and _looks_made_up(value) and not _is_variable(value)
     if setting is _Setting.SHELL:
-        is_plain_word = value.isalpha() and value.islower() and len(value) < 12
+        is_plain_word = value.isalpha() and value.islower() and len(value) < 8
         return not _is_stand_in(value) and (claim is _Claim.PASSWORD or not is_plain_word)
     if quoted:
         if claim is _Claim.PASSWORD:
@@ -470,6 +495,8 @@ def _is_secret(value: str, claim: _Claim, setting: _Setting, quoted: bool, follo
         may_be_words = "key" in name.lower() or not _regex(r"[A-Za-z_]+").fullmatch(value)
         return _looks_made_up(value) or (may_be_words and len(value) >= 12 and _is_literal(value))
     if _looks_made_up(value):
+        if claim is _Claim.PASSWORD and "_" not in value and following[:1] in ("", "\r", "\n"):
+            return True
         return not _is_variable(value) and (claim is _Claim.PASSWORD or len(value) >= 8)
     # A variable is followed by more code, and a word of prose by more words.
     stands_alone = _regex(r"""[ \t]*(?:[\r\n#]|\Z)|[&<"'`]|;\w|\\n""").match(following)
@@ -482,9 +509,9 @@ def _has_code_word(value: str) -> bool:
 
 def _is_variable(value: str) -> bool:
     """Like `password2` or `new_pw_1`. `Password123` and `secret123` are taken for passwords."""
-    return bool(
-        _regex(r"[a-z_]+_[a-z0-9_]+|[A-Z]+_[A-Z0-9_]+|[a-z][A-Za-z]+\d").fullmatch(value)
-    ) and _has_code_word(value)
+    if _regex(r"[a-z][A-Za-z]+\d").fullmatch(value):
+        return _CODE_WORDS.issuperset(_words(value[:-1]))
+    return bool(_regex(r"[a-z_]+_[a-z0-9_]+|[A-Z]+_[A-Z0-9_]+").fullmatch(value)) and _has_code_word(value)
 
 
 def _is_literal(value: str) -> bool:
@@ -517,7 +544,7 @@ def _is_label(value: str) -> bool:
 # Commands that take a password without naming it
 
 _PASSWORD_FLAGS = {
-    "-p": r"sshpass$|mongo|(?:docker|podman|az|oc|cf|registry|skopeo|oras) login|-generic-password|ldapsearch",
+    "-p": r"sshpass$|mongo|(?:docker|podman|az|oc|cf|registry|skopeo|oras) login|-generic-password",
     "-P": r"sqlcmd|\bbcp |zip |mosquitto_|ipmitool",
     "-N": r"ssh-keygen",
     "-a": r"(?:redis|valkey)-cli",
@@ -548,47 +575,77 @@ def _password_flags(text: str, folded: str) -> Iterator[Span]:
             # Some APIs take the key as the user name, with no password.
             start += len(user + colon) if password or not _looks_random(user) else 0
         value = text[start:end]
-        if not (_is_placeholder(value) or _is_stand_in(value) or _regex(r"\d+:\d+$|-").match(value)):
+        if not (
+            _is_placeholder(value) or _is_stand_in(value) or _regex(r"\d+:\d+$|--?[A-Za-z-]+$").match(value)
+        ):
             yield start, end, "password"
 
 
-def _introduced_passwords(pattern: str, text: str, folded: str) -> Iterator[Span]:
-    """For statements whose grammar leaves no doubt. The pattern's last group is the password."""
+def _statement_values(kind: str, pattern: str, text: str, folded: str) -> Iterator[Span]:
+    """For statements whose grammar leaves no doubt. The last group that matched is the secret."""
     for found in _regex(pattern).finditer(folded):
         start, end = found.span(found.lastindex or 0)
         if not _is_placeholder(text[start:end]) and not _is_stand_in(text[start:end]):
-            yield start, end, "password"
+            yield start, end, kind
 
 
+_ARGUMENT = r"""(?:'([^'\n]{1,200}+)'|"([^"\n]{1,200}+)"|([^\s"'`]{1,4000}+))"""
 _SQL_IDENTIFIED = (
-    r"identified (?:with \w{1,40} )?by (?:password )?\\?('|\"(?=[^\s\"]{1,200}\"))([^\n]{1,200}?)\\?\1"
+    r"""identified (?:with \w{1,40} )?by (?:password )?(?:'([^'\n]{1,200})'|\\?"([^\s"\\]{1,200})\\?")"""
 )
-_SQL_PASSWORD = r"(?:with|encrypted|login|(?:user|role) \S{1,60}) password '([^\n']{1,200})'"
+_SQL_PASSWORD = r" password '([^\s'][^\n']{0,200})'(?=[;\"\n]| [a-z]|\Z)"
+_NETRC = r"machine \S{1,100}+\s{1,9}login \S{1,100}+\s{1,9}password " + _ARGUMENT
+_HTPASSWD = (
+    r"htpasswd (?:-[a-z]{0,4}n[a-z]{0,4}|-[a-z]{0,4}b[a-z]{0,4} [^\s-]\S{0,200}+) \S{1,100}+ (?![>|&])"
+    + _ARGUMENT
+)
+_SECURE_STRING = r"""convertto-securestring (?:-string |-asplaintext )?(?=["'])""" + _ARGUMENT
+_AUTH_PAIR = r"""auth(?: ?= ?)?\([^\n,()]{1,100}+, ?(?=["'])""" + _ARGUMENT
+_GH_SECRET = r"secret set [^\n]{1,200}? (?:--body|-b)[ =]" + _ARGUMENT
 _PIPED_PASSWORD = (
     r"echo (?:-n )?([\"']?)([^\n\"'|]{1,200}?)\1 ?\| ?"
     r"(?:sudo -s\b|(?:sudo )?chpasswd|[^\n|]{0,200}?--(?:password-stdin|with-token))"
 )
-_NAME_CUES = ("pass", "pw", "secret", "token", "key", "auth", "cred", "_pat", "sig=", "-signature")
 
 
-def _name_pattern(cue: str) -> str:
-    if cue == "sig=":
-        return r"sig(?==)"
-    return cue + (r"(?![a-z])" if cue == "_pat" else r"[\w-]{0,40}+(?![\w-])")
+# Which rules to run on a text that holds a cue
+
+_Finder = Callable[[str, str], Iterator[Span]]
 
 
-_FINDERS: tuple[tuple[str, Callable[[str, str], Iterator[Span]]], ...] = (
-    ("private key", _private_keys),
-    ("b3blbnnzac1r", _bare_private_keys),
-    ("mii", _bare_private_keys),
-    ("private-lines", _bare_private_keys),
-    ("://", _urls),
-    ("authorization", _authorization_headers),
-    ("bearer ", _bearer_tokens),
-    ("cookie", _cookies),
-    (" -", _password_flags),
-    ("identified ", partial(_introduced_passwords, _SQL_IDENTIFIED)),
-    (" password '", partial(_introduced_passwords, _SQL_PASSWORD)),
-    ("echo ", partial(_introduced_passwords, _PIPED_PASSWORD)),
-    *((cue, partial(_named_values, _name_pattern(cue))) for cue in _NAME_CUES),
-)
+def _named(beginning: str, rest: str = r"[\w-]{0,40}+(?![\w-])") -> _Finder:
+    return partial(_named_values, beginning + rest)
+
+
+def _statement(pattern: str, kind: str = "password") -> _Finder:
+    return partial(_statement_values, kind, pattern)
+
+
+# Each cue costs a scan of every text, so rules share one where they can.
+_FINDERS: dict[str, list[_Finder]] = {
+    "://": [_urls],
+    "auth": [
+        _authorization_headers,
+        _named("auth"),
+        _named("access"),
+        _named("refresh"),
+        _statement(_AUTH_PAIR),
+    ],
+    "bearer ": [_bearer_tokens],
+    "cookie": [_cookies],
+    "key": [_private_keys, _named("key")],
+    "b3blbnnzac1r": [_bare_private_keys],
+    "mii": [_bare_private_keys],
+    "private-lines": [_bare_private_keys],
+    "pass": [_named("pass"), _statement(_SQL_PASSWORD), _statement(_NETRC), _statement(_HTPASSWD)],
+    "pw": [_named("pw")],
+    "psk": [_named("psk")],
+    "secret": [_named("secret"), _statement(_GH_SECRET, "secret")],
+    "token": [_named("token")],
+    "cred": [_named("cred")],
+    "_pat": [_named("_pat", "(?![a-z])")],
+    "sig": [_named("sig(?:nature)?", "(?==)")],
+    " -": [_password_flags, _statement(_SECURE_STRING)],
+    "echo ": [_statement(_PIPED_PASSWORD)],
+    "identified ": [_statement(_SQL_IDENTIFIED)],
+}

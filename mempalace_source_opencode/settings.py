@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
 
@@ -30,6 +31,7 @@ class Settings(msgspec.Struct, frozen=True):
     recall_at_start_chars: Size = 4000
     recall_per_prompt: bool = True
     recall_per_prompt_chars: Size = 2400
+    recall_min_similarity: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.4
     serve_as_hub: bool = False
 
 
@@ -47,11 +49,11 @@ def read_config() -> dict[str, Any]:
         raise UsageFailure(f"Cannot read {path}: {error}. Correct it; it must be a JSON object.") from error
 
 
-def load_settings() -> Settings:
+def load_settings(environment: Mapping[str, str] = os.environ) -> Settings:
     given = [(key, value, f"sources.opencode.{key} in {config_file()}") for key, value in _section().items()]
     given += [
         (name.removeprefix(ENV_PREFIX), value, name)
-        for name, value in os.environ.items()
+        for name, value in environment.items()
         if name.startswith(ENV_PREFIX) and value.strip()
     ]
     # RFC 002 has every source name its adapter under "type".
@@ -61,7 +63,7 @@ def load_settings() -> Settings:
 def _section() -> dict[str, Any]:
     section = read_config()
     for name in ("sources", "opencode"):
-        section = next((value for key, value in section.items() if key.strip().lower() == name), None) or {}
+        section = {key.strip().lower(): value for key, value in section.items()}.get(name) or {}
         if not isinstance(section, dict):
             raise UsageFailure(f'"{name}" in {config_file()} must be a JSON object, in braces.')
     return section
@@ -83,7 +85,7 @@ def _checked(key: str, value: Any, where: str) -> tuple[str, Any]:
         )
         _validate(name, value)
     except (ValueError, re.error, msgspec.ValidationError) as error:
-        choices = f" Use {' or '.join(kind.__args__)}." if get_origin(kind) is Literal else ""
+        choices = f" Use {' or '.join(kind.__args__)}." if name == "on_delete" else ""
         raise UsageFailure(f"Wrong value for {where}: {error}.{choices}") from error
     return name, value
 
@@ -107,3 +109,10 @@ def _validate(name: str, value: Any) -> None:
     if name == "wings":
         for wing in value.values():
             sanitize_name(wing, f"the wing {wing!r}")
+
+
+def checked_wing(wing: str | None) -> str | None:
+    try:
+        return None if wing is None else str(sanitize_name(wing, "its name"))
+    except ValueError as error:
+        raise UsageFailure(f"Cannot use the wing {wing!r}: {error}. Use letters, digits and `_`.") from error

@@ -1,5 +1,14 @@
 """Every use of a private MemPalace name. tests/test_host_contract.py holds the release to each."""
 
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
+
+from ..errors import Busy
+
+Message = dict[str, Any]
+
 
 def is_dry_run_collection(collection: object) -> bool:
     """`mempalace mine --dry-run` passes no flag, only this stand-in."""
@@ -8,9 +17,61 @@ def is_dry_run_collection(collection: object) -> bool:
     return isinstance(collection, _DryRunCollectionProxy)
 
 
-def embed_documents(texts: list[str], sources: list[str]) -> list[list[float]]:
-    """The vectors that the palace would compute itself. Some models also read the source's name."""
+def embed_documents(texts: list[str], metadatas: list[dict[str, Any]]) -> list[list[float]]:
+    """The vectors that the palace would compute itself. Some models also read a drawer's title."""
     from mempalace.backends.embedding_wrapper import _embed_texts
 
-    vectors: list[list[float]] = _embed_texts(texts, metadatas=[{"source_file": name} for name in sources])
+    vectors: list[list[float]] = _embed_texts(texts, metadatas=metadatas)
     return vectors
+
+
+class McpServer:
+    """MemPalace's MCP server inside this process. Creating one sends this process's stdout to stderr."""
+
+    def __init__(self, *, graph_in_palace: bool) -> None:
+        from mempalace import mcp_server
+
+        self._host = mcp_server
+        self._dispatch: Callable[[Message], Message | None] = mcp_server._http_dispatch
+        self._mines: list[Message] = []
+        if graph_in_palace:
+            mcp_server._apply_server_flags(palace=mcp_server._config.palace_path)
+        mcp_server._start_write_stall_watchdog()
+
+    def answer(self, request: Message, *, is_mine: bool) -> Message | None:
+        """As a hub would, except that the palace lock is given back after a write."""
+        if is_mine:
+            self._mines.append(request)
+        try:
+            return self._dispatch(request)
+        finally:
+            if is_mine:
+                self._mines.remove(request)
+            if self._host._MCP_WRITER_LOCK_CM is not None:
+                with suppress(Busy), self.excluded():
+                    pass
+
+    def reading(self) -> AbstractContextManager[object]:
+        """No writer in this process closes the palace meanwhile."""
+        shared: AbstractContextManager[object] = self._host._HTTP_REQUEST_LOCK.read_lock()
+        return shared
+
+    @contextmanager
+    def excluded(self) -> Iterator[None]:
+        """Keeps the server off the palace, which the palace lock cannot do within one process."""
+        # A search gives up the request lock while it embeds, but keeps its handles.
+        with self._host._http_embedding_lifecycle(), self._host._HTTP_REQUEST_LOCK:
+            # So does a mine between two files, and it goes on to write.
+            if self._mines:
+                raise Busy("an agent's `mempalace_mine` call")
+            self._host._release_mcp_writer_lock()
+            yield
+
+    def serve_as_hub(self, answer: Callable[[Message], Message | None]) -> None:
+        """Listens on loopback and announces itself to the palace's other clients. Does not return."""
+        from mempalace.cli import _load_or_create_server_token
+
+        token, _ = _load_or_create_server_token(self._host._config.palace_path)
+        os.environ["MEMPALACE_MCP_HTTP_TOKEN"] = token
+        self._host._http_dispatch = answer
+        self._host._serve_http("127.0.0.1", 0)

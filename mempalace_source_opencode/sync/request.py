@@ -56,6 +56,8 @@ class Report(msgspec.Struct):
     drawers_removed: int = 0
     embedded: int = 0
     pending: int = 0
+    # The palace has been busy for more than a day.
+    overdue: bool = False
     wings: dict[str, WingCount] = {}
     left_out: dict[str, int] = {}
     parts_left_out: dict[str, int] = {}

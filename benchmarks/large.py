@@ -1,0 +1,86 @@
+"""Builds a large store with the corpus's proportions, its palace, and the baseline's palace.
+
+    python -m benchmarks.large CORPUS FOLDER [CONVERSATIONS]
+
+FOLDER/ours and FOLDER/baseline are scratch homes. What is already built is kept.
+"""
+
+import copy
+import random
+import re
+import sys
+from pathlib import Path
+
+from tests.home import Home
+from tests.store import Store
+
+from . import corpus
+from .timing import show, timed
+
+HUGE_ROW = 200 << 20
+
+# Only the baseline's later runs are timed, so its first mine is spared the hours that it takes to embed.
+_FILL_BASELINE = """
+import sys, numpy
+from mempalace.backends import embedding_wrapper
+from mempalace.convo_miner import mine_convos
+embedding_wrapper._embed_texts = lambda texts, **_: numpy.random.normal(size=(len(texts), 384)).tolist()
+mine_convos(sys.argv[1], sys.argv[2])
+"""
+
+
+def variations(documents, count):
+    """The corpus over and over, each time in other projects, at other times and with some words swapped."""
+    chance = random.Random(1)
+    words = sorted(set(re.findall(r"\b[a-z]{5,9}\b", " ".join(_texts(documents)))))
+    for number in range(count):
+        lap, index = divmod(number, len(documents))
+        document = copy.deepcopy(documents[index])
+        info, earlier = document["info"], lap * 3_600_001
+        for name in ("id", "parentID", "projectID", "directory"):
+            if name in info:
+                info[name] += str(lap)
+        for times in (info["time"], *(message["info"]["time"] for message in document["messages"])):
+            times |= {name: time - earlier for name, time in times.items()}
+        for message in document["messages"]:
+            if message["info"]["role"] == "assistant":
+                for part in corpus.spoken_parts(message):
+                    part["text"] = re.sub(r"\b[a-z]{7}\b", lambda _: chance.choice(words), part["text"])
+        yield document
+
+
+def _texts(documents):
+    return (
+        part["text"] for d in documents for message in d["messages"] for part in corpus.spoken_parts(message)
+    )
+
+
+def build_store(documents, count, home, plain):
+    store = Store(home.store)
+    for document in variations(documents, count):
+        corpus.add_to_store(store, document)
+        corpus.write_plain([document], plain)
+    session = store.session("A change with huge diffs")
+    diffs = [
+        {"file": f"f{n}", "before": "x\n" * (HUGE_ROW // 600), "after": "y\n" * (HUGE_ROW // 600)}
+        for n in range(100)
+    ]
+    store.message(session, "user", "Regenerate the vendored files.", summary={"diffs": diffs})
+    store.message(session, "assistant", "All hundred are regenerated.")
+    store.close()
+
+
+def build(corpus_folder, folder, count=5000):
+    ours, baseline = Home(Path(folder, "ours")), Home(Path(folder, "baseline"))
+    plain = baseline.path / "plain"
+    if not ours.store.exists():
+        build_store(corpus.load(corpus_folder), count, ours, plain)
+    if not ours.palace.exists():
+        show(f"backfill of {count} conversations", timed(ours, "mempalace-opencode", "sync"))
+    if not baseline.palace.exists():
+        baseline.run(sys.executable, "-c", _FILL_BASELINE, plain, baseline.palace, timeout=None)
+    return ours, baseline
+
+
+if __name__ == "__main__":
+    build(sys.argv[1], sys.argv[2], *map(int, sys.argv[3:]))

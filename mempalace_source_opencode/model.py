@@ -1,0 +1,119 @@
+"""Plain data that passes between the stages. Times are epoch milliseconds."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Literal, Protocol
+
+import msgspec
+
+Role = Literal["user", "assistant"]
+
+
+class Header(msgspec.Struct, omit_defaults=True):
+    """What is known of a conversation without reading its messages."""
+
+    id: str
+    created: int
+    updated: int
+    title: str = ""
+    directory: str = ""
+    # The repository's first checkout and its id in OpenCode. Empty outside git.
+    root: str = ""
+    project_id: str = ""
+    # Set when an agent started the conversation.
+    parent_id: str = ""
+
+    @property
+    def project_folder(self) -> str:
+        return self.root or self.directory
+
+
+class Block(msgspec.Struct):
+    role: Role
+    text: str
+
+
+class Message(msgspec.Struct):
+    time: int
+    role: Role
+    # An assistant's message holds a user's block when the person answered the question tool.
+    blocks: list[Block] = []
+    files: list[str] = []
+    commands: list[str] = []
+    model: str = ""
+    undone: bool = False
+    # OpenCode's migration to 2.x drops such a message, so its absence there is no deletion.
+    lost_in_migration: bool = False
+    origin: str = ""
+
+
+class Copy(msgspec.Struct):
+    """A conversation as one layer holds it."""
+
+    header: Header
+    messages: list[Message]
+    # When it was copied here from an older layer, if it was and the layer can tell.
+    copied_at: int | None = None
+    left_out: Counter[str] = msgspec.field(default_factory=Counter)
+
+
+class Listing(msgspec.Struct):
+    header: Header
+    # Any text that changes whenever the conversation does.
+    fingerprint: str
+
+
+class Layer(Protocol):
+    """One layout of conversations in one place. A store may hold several."""
+
+    # The file or folder read: the store itself, or an entry of the store's folder.
+    path: Path
+    name: str
+    # Of two layers with the same conversation, the higher generation wins.
+    generation: int
+
+    def listings(self, only: Collection[str], left_out: Counter[str]) -> Iterable[Listing]:
+        """Every conversation, or at least those in `only` when that is not empty."""
+
+    def read(self, session_id: str) -> Copy: ...
+
+    def watched(self) -> list[Path] | None:
+        """Files of which one changes with any change, or None if there is no such short list."""
+
+    def close(self) -> None: ...
+
+
+def origin_of(layer: Layer) -> str:
+    return f"{layer.path}#{layer.name}"
+
+
+def origin_path(origin: str) -> Path:
+    return Path(origin.rpartition("#")[0])
+
+
+class Exchange(msgspec.Struct):
+    """A prompt and everything up to the next one."""
+
+    # The same in every fork and copy of the conversation.
+    key: str
+    time: int
+    # The time of the latest message that the exchange has ever had.
+    reach: int
+    origin: str
+    model: str = ""
+    blocks: list[Block] = []
+    files: list[str] = []
+    commands: list[str] = []
+
+
+class Transcript(msgspec.Struct):
+    header: Header
+    # Every layer that has held the conversation. The first gave the header.
+    origins: list[str]
+    exchanges: list[Exchange] = []
+    # Keys of exchanges that were undone, deleted or forgotten. They tell a stale drawer from one that
+    # another machine filed.
+    retired: list[str] = []
+    # Its store was emptied as a whole, which is not a deletion.
+    orphaned: bool = False

@@ -1,0 +1,107 @@
+"""The drawers that a transcript is cut into."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from ..files import digest
+from ..model import Exchange, Transcript
+from ..text import shorten
+from .cutting import Cutter
+
+# Raise it when the cut or the metadata changes, and what is filed is brought into line.
+FORMAT = 1
+ID_PREFIX = "opencode_"
+
+_FILES_WIDTH = 120
+_COMMANDS_WIDTH = 120
+_START_OF_ANSWER = 40
+
+
+class Drawer(msgspec.Struct):
+    id: str
+    text: str
+    exchange: Exchange
+    index: int = 0
+
+
+def scope_of(drawer_id: str) -> str:
+    return drawer_id.split("_")[1]
+
+
+def _body_id(scope: str, body: str) -> str:
+    """Equal text in one scope is one drawer. With the length, a deleted passage can be found again."""
+    return f"{ID_PREFIX}{scope}_{len(body)}_{digest(body)}"
+
+
+class Deletions:
+    """Drawers that the user deleted, known by id alone."""
+
+    def __init__(self, drawer_ids: Iterable[str] = ()) -> None:
+        self._bodies: dict[str, set[str]] = {}
+        for drawer_id in drawer_ids:
+            self._bodies.setdefault(scope_of(drawer_id), set()).add(drawer_id.partition("+")[0])
+
+    def __contains__(self, drawer_id: str) -> bool:
+        return drawer_id.partition("+")[0] in self._bodies.get(scope_of(drawer_id), ())
+
+    def around(self, scope: str, text: str, pieces: list[str]) -> list[str] | None:
+        """`text` split around deleted passages that are no longer one of its `pieces`, if it has any."""
+        lost = self._bodies.get(scope, set()) - {_body_id(scope, piece) for piece in pieces}
+        if not lost:
+            return None
+        lengths = sorted({int(body.split("_")[2]) for body in lost}, reverse=True)
+        starts = {0, *map(text.find, pieces), *(gap.end() for gap in re.finditer(r"\s|[。！？；，、]", text))}
+        kept, at = [], 0
+        for start in sorted(starts):
+            for length in lengths:
+                if start >= at and _body_id(scope, text[start : start + length]) in lost:
+                    kept.append(text[at:start])
+                    at = start + length
+        return [*kept, text[at:]] if kept else None
+
+
+def spoken(exchange: Exchange, skip: int = 0) -> str:
+    """In the shape that MemPalace's own miner gives a conversation."""
+    blocks = exchange.blocks[skip:]
+    return "\n\n".join(f"> {block.text}" if block.role == "user" else block.text for block in blocks)
+
+
+def cut(transcript: Transcript, cutter: Cutter, project: str, deleted: Deletions) -> list[Drawer]:
+    drawers: dict[str, Drawer] = {}
+    for exchange in transcript.exchanges:
+        for drawer in _cut_exchange(exchange, cutter, project, deleted):
+            drawer.index = len(drawers)
+            drawers.setdefault(drawer.id, drawer)
+    return list(drawers.values())
+
+
+def _cut_exchange(exchange: Exchange, cutter: Cutter, project: str, deleted: Deletions) -> Iterator[Drawer]:
+    prompt = exchange.blocks[0].text if exchange.blocks and exchange.blocks[0].role == "user" else ""
+    is_long = len(prompt) > cutter.size * 0.6
+    if is_long:
+        # Apart from its answer, and in the project's scope, so that a template is stored once.
+        for piece in cutter.cut(f"> {prompt}", keep_together=2):
+            yield Drawer(_body_id(project, piece), piece, exchange)
+    text = spoken(exchange, skip=is_long)
+    pieces = list(cutter.cut(text, keep_together=0 if is_long else len(prompt) + _START_OF_ANSWER))
+    if (passages := deleted.around(exchange.key, text, pieces)) is not None:
+        pieces = [piece for passage in passages for piece in cutter.cut(passage)]
+    drawers = [Drawer(_body_id(exchange.key, piece), piece, exchange) for piece in pieces]
+    if record := _record(exchange):
+        if drawers and cutter.fits(joined := f"{drawers[-1].text}\n\n{record}"):
+            drawers[-1] = Drawer(f"{drawers[-1].id}+{digest(record, length=6)}", joined, exchange)
+        else:
+            drawers += [
+                Drawer(_body_id(exchange.key, piece), piece, exchange) for piece in cutter.cut(record)
+            ]
+    yield from drawers
+
+
+def _record(exchange: Exchange) -> str:
+    lines = (
+        ("Changed", shorten(", ".join(exchange.files), _FILES_WIDTH)),
+        ("Ran", shorten("; ".join(exchange.commands), _COMMANDS_WIDTH)),
+    )
+    return "\n".join(f"{label}: {items}" for label, items in lines if items)

@@ -1,0 +1,113 @@
+"""The palace's vectors: by our quick route where that gives the same, else by MemPalace's own embedder."""
+
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+
+from mempalace.config import MempalaceConfig
+
+from ..errors import Failure
+from ..settings import Settings, read_config
+from . import minilm, private
+from .cutting import Cutter
+from .identity import backend_files
+from .metadata import Metadata
+from .model_files import fetch_model
+
+# A batch of vectors on its way, and the place of one among them.
+Promise = tuple[Future[list[list[float]]], int]
+
+
+def _uses_minilm() -> bool:
+    try:
+        return bool(MempalaceConfig().embedding_model == "minilm")
+    except ValueError as error:
+        raise Failure(str(error)) from error
+
+
+def cutter() -> Cutter:
+    # MemPalace's other models read more tokens than a drawer has.
+    return Cutter(MempalaceConfig().chunk_size, minilm.readable if _uses_minilm() else len)
+
+
+def recipe() -> tuple[int, bool]:
+    """The settings that decide where text is cut."""
+    return MempalaceConfig().chunk_size, _uses_minilm()
+
+
+def _is_default_setup(palace: str) -> bool:
+    from mempalace.embedding import describe_device
+
+    config = MempalaceConfig()
+    backends = {config.backend, os.environ.get("MEMPALACE_BACKEND_EXPLICIT") or "chroma"}
+    on_chroma = backends == {"chroma"} and backend_files(palace) in ([], ["chroma.sqlite3"])
+    # On a Mac "auto" names Core ML, which Chroma then drops for this model.
+    return _uses_minilm() and on_chroma and describe_device() in ("cpu", "coreml")
+
+
+def _thread_count() -> int:
+    configured = os.environ.get("MEMPALACE_EMBEDDING_THREADS", read_config().get("embedding_threads"))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    is_set = configured is not None and str(configured).strip().lower() not in ("", "auto")
+    return (is_set and MempalaceConfig().embedding_threads) or cores
+
+
+@cache
+def _minilm(exact: bool) -> minilm.MiniLM:
+    return minilm.MiniLM(exact=exact)
+
+
+class Embedder:
+    def __init__(self, settings: Settings, palace: str) -> None:
+        self._quick = _minilm(settings.exact_vectors) if _is_default_setup(palace) else None
+        # MemPalace's embedders bring their own threads, and want batches.
+        self.threads, self.batch = (_thread_count(), 1) if self._quick else (1, 32)
+
+    def embed(self, texts: Sequence[str], metadatas: Sequence[Metadata] = ()) -> list[list[float]]:
+        try:
+            if self._quick:
+                return [self._quick.embed(text) for text in texts]
+            if _uses_minilm():
+                fetch_model()
+            return private.embed_documents(list(texts), list(metadatas) or [{} for _ in texts])
+        except Failure:
+            raise
+        except Exception as error:
+            raise Failure(f"Embedding failed: {error}\nNothing is lost: the next sync carries on.") from error
+
+
+def shared_embedder(settings: Settings, palace: str = "") -> Embedder:
+    """The model behind it is loaded once in a process, at its first use."""
+    return Embedder(settings, palace or MempalaceConfig().palace_path)
+
+
+def _lower_priority() -> None:
+    # On Linux and Windows this reaches the calling thread alone, so writing and a host daemon keep their pace.
+    if sys.platform == "win32":
+        import ctypes
+
+        ctypes.windll.kernel32.SetThreadPriority(ctypes.c_void_p(-2), -2)  # This thread, lowest.
+    else:
+        os.setpriority(os.PRIO_PROCESS, 0, max(10, os.getpriority(os.PRIO_PROCESS, 0)))
+
+
+class EmbeddingPool:
+    """Embeds in the background, in the order asked."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        self._threads = ThreadPoolExecutor(embedder.threads, "embed", _lower_priority)
+
+    def submit(self, texts: dict[str, Metadata]) -> dict[str, Promise]:
+        promised: dict[str, Promise] = {}
+        waiting = list(texts)
+        for start in range(0, len(waiting), self._embedder.batch):
+            some = waiting[start : start + self._embedder.batch]
+            future = self._threads.submit(self._embedder.embed, some, [texts[text] for text in some])
+            promised |= {text: (future, place) for place, text in enumerate(some)}
+        return promised
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)

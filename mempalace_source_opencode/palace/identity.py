@@ -1,0 +1,52 @@
+"""Tells, without opening it, whether the palace is still the one that the state describes."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from ..files import write_private
+
+_MARK_FILE = "opencode_source.json"
+
+
+class Mark(msgspec.Struct, frozen=True):
+    id: str
+    # Counts our writes, so that a palace put back from a backup is seen to be behind.
+    serial: int = 0
+
+
+def backend_files(palace: str) -> list[str]:
+    """Each back end leaves its database, or a marker for its server, in the palace's folder."""
+    names = os.listdir(palace) if os.path.isdir(palace) else []
+    databases = ("chroma.sqlite3", "sqlite_exact.sqlite3")
+    return [name for name in names if name in databases or name.endswith("_backend.json")]
+
+
+def palace_exists(palace: str | Path) -> bool:
+    return bool(backend_files(str(palace)))
+
+
+def mark_file(palace: str) -> Path:
+    return Path(palace, _MARK_FILE)
+
+
+def read_mark(palace: str) -> Mark | None:
+    try:
+        return (
+            msgspec.json.decode(mark_file(palace).read_bytes(), type=Mark) if palace_exists(palace) else None
+        )
+    except (FileNotFoundError, ValueError, msgspec.MsgspecError):
+        return None
+
+
+def has_reached(palace: str, mark: Mark | None) -> bool:
+    found = read_mark(palace)
+    return bool(found and mark and found.id == mark.id and found.serial >= mark.serial)
+
+
+def advance_mark(palace: str) -> Mark:
+    found = read_mark(palace)
+    mark = Mark(found.id, found.serial + 1) if found else Mark(os.urandom(8).hex())
+    write_private(mark_file(palace), msgspec.json.encode(mark), flush=False)
+    return mark

@@ -1,0 +1,141 @@
+"""What a drawer carries besides its text."""
+
+from typing import Any, NamedTuple
+
+from .. import __version__, dates
+from ..model import Header, Transcript
+from .drawers import ID_PREFIX, Drawer, spoken
+
+ADAPTER = "opencode"
+PRIVACY_CLASS = "pii_potential"
+# A hub takes no metadata of ours, so `added_by` marks its drawers and names their exchange.
+STAND_IN = "opencode-hub:"
+
+Metadata = dict[str, Any]
+
+# Type and meaning of each field beyond those that RFC 002 gives every drawer.
+SCHEMA = {
+    "session_id": ("string", "The conversation's id in OpenCode"),
+    "title": ("string", "The conversation's title"),
+    "directory": ("string", "The folder that the conversation ran in"),
+    "model": ("string", "The provider and model that answered"),
+    "files_changed": ("delimiter_joined_string", "Files that the exchange changed"),
+    "authored_at": ("string", "When the exchange began, in local time; `filed_at` is the same"),
+    "imported_at": ("string", "When the drawer was written, in local time"),
+    "exchange_reach": ("int", "The time of the exchange's latest message, in epoch milliseconds"),
+    "holders": ("delimiter_joined_string", "`since:session:exchange` for each conversation with this text"),
+    "filed_in": ("string", "The `wing/room` that we chose; a drawer that is elsewhere was moved by the user"),
+}
+_MOST_FILES = 50
+
+
+class Holder(NamedTuple):
+    """A conversation that has a drawer's text. The earliest gives the drawer its metadata."""
+
+    since: int
+    session_id: str
+    exchange: str
+
+
+class Row(NamedTuple):
+    """A drawer as the palace has it."""
+
+    id: str
+    text: str
+    metadata: Metadata
+
+    @property
+    def is_exact(self) -> bool:
+        return self.id.startswith(ID_PREFIX) and self.metadata.get("adapter_name") == ADAPTER
+
+    @property
+    def stands_in_for(self) -> str:
+        """The exchange, if we filed this drawer through a hub."""
+        added_by = str(self.metadata.get("added_by"))
+        return added_by.removeprefix(STAND_IN) if added_by.startswith(STAND_IN) else ""
+
+    @property
+    def holders(self) -> list[Holder]:
+        entries = (entry.split(":") for entry in self.metadata.get("holders", "").split(";") if entry)
+        return [Holder(int(since), session_id, exchange) for since, session_id, exchange in entries]
+
+    @property
+    def moved_to(self) -> Metadata:
+        """The wing or room that the user gave it."""
+        place = {"wing": self.metadata.get("wing"), "room": self.metadata.get("room")}
+        if self.stands_in_for:
+            return {} if self.id.startswith(f"drawer_{place['wing']}_{place['room']}_") else place
+        chosen = self.metadata.get("filed_in", "").split("/")
+        return {
+            name: value for (name, value), ours in zip(place.items(), chosen, strict=False) if value != ours
+        }
+
+
+def source_of(session_id: str) -> str:
+    return f"opencode://{session_id}"
+
+
+def joined(holders: list[Holder]) -> str:
+    return ";".join(f"{since}:{session_id}:{exchange}" for since, session_id, exchange in sorted(holders))
+
+
+def room_of(transcript: Transcript) -> str:
+    from mempalace.convo_miner import detect_convo_room
+
+    opening = ""
+    for exchange in transcript.exchanges:
+        if len(opening) < 3000:  # All that the miner reads.
+            opening += f"{spoken(exchange)}\n\n"
+    return str(detect_convo_room(opening))
+
+
+def _local_time(milliseconds: int) -> str:
+    return dates.local(milliseconds).isoformat(timespec="milliseconds")
+
+
+def of_text(text: str) -> Metadata:
+    """The fields that are set once, when the drawer is written."""
+    from mempalace.entities import entities_metadata
+    from mempalace.miner import detect_hall
+
+    return {
+        "hall": detect_hall(text),
+        "entities": entities_metadata(text),
+        "added_by": ADAPTER,
+        "adapter_name": ADAPTER,
+        "adapter_version": __version__,
+        "privacy_class": PRIVACY_CLASS,
+        "ingest_mode": "chunked_content",
+        "imported_at": _local_time(dates.now()),
+    }
+
+
+def of_conversation(drawer: Drawer, header: Header, wing: str, room: str) -> Metadata:
+    """The fields that follow the conversation."""
+    exchange = drawer.exchange
+    return {
+        "wing": wing,
+        "room": room,
+        "filed_in": f"{wing}/{room}",
+        "source_file": source_of(header.id),
+        "chunk_index": drawer.index,
+        "session_id": header.id,
+        "title": header.title[:300],
+        "directory": header.directory,
+        "model": exchange.model,
+        "files_changed": ";".join(file.replace(";", " ") for file in exchange.files[:_MOST_FILES]),
+        # Date filters and wake-up read `filed_at`.
+        "filed_at": _local_time(exchange.time),
+        "authored_at": _local_time(exchange.time),
+        "exchange_reach": exchange.reach,
+    }
+
+
+def of_heir(heir: Holder) -> Metadata:
+    """Takes the last owner's details off a drawer, until the heir's own are written."""
+    return {
+        **dict.fromkeys(("title", "directory", "model", "files_changed"), ""),
+        **dict.fromkeys(("filed_at", "authored_at"), _local_time(heir.since)),
+        "source_file": source_of(heir.session_id),
+        "session_id": heir.session_id,
+    }

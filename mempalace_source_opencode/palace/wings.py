@@ -1,0 +1,150 @@
+"""One wing for each repository, or for each folder outside git."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from mempalace.config import normalize_wing_name, sanitize_name
+from mempalace.project_config import PROJECT_CONFIG_FILENAMES
+
+from ..durable import Durable, Versioned
+from ..errors import Failure
+from ..files import digest
+from ..hookspecs import hookimpl
+from ..model import Header
+from ..paths import canonical, matches
+from ..places import Places
+from ..plugins import hooks
+from ..settings import Settings
+from .choices import choices_for
+
+
+class Project(msgspec.Struct):
+    # Stays the same when the project's id, folder or wing changes.
+    key: str
+    wing: str
+    ids: list[str] = []
+    folders: list[str] = []
+
+
+class Projects(Versioned):
+    projects: list[Project] = []
+
+
+@hookimpl(trylast=True)
+def choose_wing(header: Header, settings: Settings) -> str | None:
+    # The longest pattern is the most particular one.
+    fitting = [pattern for pattern in settings.wings if matches(header, pattern)]
+    return settings.wings[max(fitting, key=len)].strip() if fitting else None
+
+
+class Wings:
+    def __init__(self, places: Places, settings: Settings, *, dry_run: bool = False) -> None:
+        self._settings = settings
+        self._registry = Durable(places.wings, Projects, dry_run=dry_run)
+        self._choices = choices_for(places, dry_run=dry_run)
+        self._known: dict[tuple[str, str], Project] = {}
+        self.problems: list[str] = []
+
+    def assign(self, headers: Iterable[Header]) -> None:
+        """Give a wing to each project that has none. Of two with one name, the older keeps the plain one."""
+        new: dict[tuple[str, str], Header] = {}
+        for header in sorted(headers, key=lambda header: (header.created, header.id)):
+            if (place := (header.project_id, header.project_folder)) not in self._known:
+                new.setdefault(place, header)
+        if not new:
+            return
+        with self._registry.edit() as registry:
+            for place, header in new.items():
+                self._known[place] = _register(registry.projects, header)
+            for project in {self._known[place].key: self._known[place] for place in new}.values():
+                project.wing = self._named_by_project(project) or project.wing
+
+    def pin(self, session_ids: Iterable[str], wing: str) -> None:
+        with self._choices.edit() as choices:
+            choices.wings |= dict.fromkeys(session_ids, wing)
+
+    def project(self, header: Header) -> Project:
+        self.assign([header])
+        return self._known[header.project_id, header.project_folder]
+
+    def of(self, header: Header) -> str:
+        return self._choices.value.wings.get(header.id) or self._chosen(header) or self.project(header).wing
+
+    def for_folder(self, directory: str, project_id: str | None = None) -> str:
+        """The wing that a conversation begun there would get. Nothing is recorded."""
+        root = next(
+            (str(f) for f in (Path(directory), *Path(directory).parents) if (f / ".git").exists()), ""
+        )
+        header = Header("", 0, 0, directory=directory, root=root, project_id=(root and project_id) or "")
+        project = _register(
+            msgspec.convert(msgspec.to_builtins(self._registry.value), Projects).projects, header
+        )
+        header.root = next((folder for folder in project.folders if root), "")
+        return self._chosen(header) or self._named_by_project(project) or project.wing
+
+    def config_files(self) -> list[Path]:
+        return [file for project in self._known.values() for file in _config_files(project)]
+
+    def _chosen(self, header: Header) -> str | None:
+        wing = hooks().choose_wing(header=header, settings=self._settings)
+        try:
+            return wing and str(sanitize_name(wing, "its name"))
+        except ValueError as error:
+            raise Failure(f"A plugin chose the wing {wing!r}, but {error}. Mend or uninstall it.") from error
+
+    def _named_by_project(self, project: Project) -> str | None:
+        file = next((file for file in _config_files(project) if _is_file(file)), None)
+        if file is None:
+            return None
+        import yaml
+
+        try:
+            content = yaml.load(file.read_bytes(), yaml.BaseLoader)
+            wing = content.get("wing") if isinstance(content, dict) else None
+            return str(sanitize_name(wing, "wing")) if wing else None
+        except (OSError, ValueError, yaml.YAMLError) as error:
+            problem = " ".join(str(error).split())
+            self.problems.append(
+                f"Cannot use {file}: {problem}. Until it is corrected the wing is {project.wing}."
+            )
+            return None
+
+
+def _is_file(file: Path) -> bool:
+    return file.is_absolute() and os.path.isfile(file)
+
+
+def _config_files(project: Project) -> list[Path]:
+    return [Path(folder, name) for folder in project.folders for name in PROJECT_CONFIG_FILENAMES]
+
+
+def _register(projects: list[Project], header: Header) -> Project:
+    """A move keeps a project's id; `git init` or a new remote keeps its folder."""
+    folder = canonical(header.project_folder)
+    project = next((p for p in projects if header.project_id in p.ids), None)
+    project = project or next((p for p in projects if folder in p.folders), None)
+    if project is None:
+        wing = _free_name(folder, {p.wing for p in projects})
+        project = Project(digest(header.project_id or folder, length=12), wing)
+        projects.append(project)
+    if header.project_id and header.project_id not in project.ids:
+        project.ids.append(header.project_id)
+    if folder not in project.folders:
+        project.folders.append(folder)
+    return project
+
+
+def _free_name(folder: str, taken: set[str]) -> str:
+    path = PurePosixPath(folder)
+    name = _slug(path.name) or "opencode"
+    candidates = (name, f"{_slug(path.parent.name)}_{name}".strip("_"), f"{name}_{digest(folder, length=6)}")
+    return next((wing for wing in candidates if wing not in taken), candidates[-1])
+
+
+def _slug(name: str) -> str:
+    """MemPalace's rule, then whatever it takes for MemPalace to accept the result."""
+    slug = re.sub(r"[^\w.']+|\.{2,}", "_", normalize_wing_name(name))
+    return slug[:60].strip("_.'")

@@ -1,0 +1,114 @@
+"""Every conversation in a set of stores, whichever layers hold it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from pathlib import Path
+
+import msgspec
+
+from ..errors import Unreadable
+from ..model import Copy, Header, Layer, Listing, origin_of
+from ..plugins import hooks
+from .merge import merge
+
+# An id becomes a file name and part of a command line.
+SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
+
+
+class Conversation(msgspec.Struct):
+    # The layer that wins is first.
+    copies: list[tuple[Layer, Listing]]
+
+    @property
+    def header(self) -> Header:
+        header = self.copies[0][1].header
+        if len(self.copies) == 1:
+            return header
+        return msgspec.structs.replace(
+            header, updated=max(listing.header.updated for _, listing in self.copies)
+        )
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        return {origin_of(layer): listing.fingerprint for layer, listing in self.copies}
+
+    def read(self) -> Copy:
+        copies = []
+        for layer, listing in self.copies:
+            with _reading(f"{listing.header.id} in {layer.path}"):
+                copies.append(layer.read(listing.header.id))
+            origin = origin_of(layer)
+            for message in copies[-1].messages:
+                message.origin = origin
+        return reduce(merge, copies)
+
+
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (Unreadable, OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise Unreadable(f"Cannot read {what}: {error}. The next sync tries again.") from error
+
+
+def find_layers(stores: Iterable[str]) -> list[Layer]:
+    found: dict[str, Layer] = {}
+    for store in stores:
+        for layers in hooks().find_layers(path=Path(store)):
+            for layer in layers:
+                if found.setdefault(origin_of(layer), layer) is not layer:
+                    layer.close()
+    return list(found.values())
+
+
+class Catalog:
+    def __init__(self, stores: Iterable[str]) -> None:
+        self.layers = find_layers(stores)
+        self.conversations: dict[str, Conversation] = {}
+        # The ids in each layer that could be listed.
+        self.listed: dict[str, set[str]] = {}
+        self.left_out: Counter[str] = Counter()
+        self.errors: list[str] = []
+        self._only: Collection[str] = ()
+
+    def scan(self, only: Collection[str] = ()) -> "Catalog":
+        self._only = only
+        for layer in self.layers:
+            try:
+                with _reading(str(layer.path)):
+                    listings = list(layer.listings(only, self.left_out))
+            except Unreadable as error:
+                self.errors.append(str(error))
+                continue
+            self.listed[origin_of(layer)] = {listing.header.id for listing in listings}
+            for listing in listings:
+                self._add(layer, listing)
+        return self
+
+    def all_ids(self, layer: Layer) -> set[str]:
+        """Of a layer that was listed, even if the scan asked for only a few."""
+        if not self._only:
+            return self.listed[origin_of(layer)]
+        with _reading(str(layer.path)):
+            return {listing.header.id for listing in layer.listings((), Counter())}
+
+    def _add(self, layer: Layer, listing: Listing) -> None:
+        session_id = listing.header.id
+        if not SESSION_ID.fullmatch(session_id):
+            self.errors.append(
+                f"{layer.path} has a conversation whose id, {session_id[:60]!r}, is not OpenCode's."
+            )
+            return
+        copies = self.conversations.setdefault(session_id, Conversation([])).copies
+        copies.append((layer, listing))
+        copies.sort(key=lambda copy: (copy[0].generation, copy[1].header.updated), reverse=True)
+
+    def __enter__(self) -> "Catalog":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for layer in self.layers:
+            layer.close()

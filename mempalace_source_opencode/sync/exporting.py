@@ -1,0 +1,222 @@
+"""The first stage: stores to transcripts. It needs neither the palace nor its lock."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable
+
+from ..errors import Unreadable
+from ..files import digest
+from ..model import Header, Transcript
+from ..stores.catalog import Catalog, Conversation
+from ..transcripts.exchanges import exchanges_of
+from ..transcripts.filters import MASK, filtered, masker, rules_digest
+from ..transcripts.format import FromLaterRelease
+from ..transcripts.revise import revise
+from .context import Context, tally
+from .deletions import follow_deletions
+from .selection import EMPTY
+from .state import Exported
+
+_SAVE_EVERY = 100
+
+
+def _masks(transcript: Transcript | None) -> Counter[str]:
+    if transcript is None:
+        return Counter()
+    texts = [transcript.header.title]
+    for exchange in transcript.exchanges:
+        texts += [*(block.text for block in exchange.blocks), *exchange.files, *exchange.commands]
+    return Counter(kind for text in texts if "[masked:" in text for kind in MASK.findall(text))
+
+
+class Exporter:
+    def __init__(self, context: Context, catalog: Catalog) -> None:
+        self._context = context
+        self._catalog = catalog
+        self._folder = context.folder
+        self._settings = context.request.settings
+        self._rules = digest(rules_digest(self._settings), context.forgotten.digest())
+        self._unsaved: dict[str, Exported] = {}
+        self._damaged: dict[str, Unreadable] = {}
+
+    def run(self, is_filed: Callable[[str], bool]) -> list[str]:
+        """Brings the transcripts up to date, and returns the conversations in scope, newest first."""
+        context, scope = self._context, self._context.request.scope
+        try:
+            self._survey()
+            listed = {key: conversation.header for key, conversation in self._catalog.conversations.items()}
+            kept = {key: entry.header for key, entry in context.state.now.exported.items() if entry.header}
+            context.selection.headers = kept | listed
+            if not context.request.export_only:
+                # All of them, so that a filter does not decide which of two namesakes gets the plain name.
+                context.wings.assign(h for h in (kept | listed).values() if self._may_have_wing(h))
+            self._follow_forgotten()
+            chosen = self._export(self._in_scope(), is_filed)
+            if not scope.is_filtered:
+                for session_id in kept.keys() - set(chosen):
+                    if self.entry(session_id).stamp:
+                        self._update(session_id, None)
+            self._save()
+            if follow_deletions(context, self._catalog):
+                self._survey()
+            for problem in self._damaged.values():
+                context.error(f"{problem} Sync the store that has this conversation, or move the file away.")
+            return chosen
+        finally:
+            self._save()
+
+    def entry(self, session_id: str) -> Exported:
+        return self._unsaved.get(session_id) or self._context.state.now.exported.get(session_id) or Exported()
+
+    def _may_have_wing(self, header: Header) -> bool:
+        selection = self._context.selection
+        is_here = header.id in self._catalog.conversations or header.id in self._context.state.now.filed
+        return bool(is_here and header.project_folder and not selection.barred(header))
+
+    def _survey(self) -> None:
+        """Takes in transcripts that were written, changed or removed without this state's knowing."""
+        context = self._context
+        only = context.request.scope.sessions
+        if not only:
+            self._folder.remove_drafts()
+        for session_id in only or {*self._folder.ids(), *context.state.now.exported}:
+            if (current := self._folder.stamp(session_id)) != self.entry(session_id).stamp:
+                context.check()
+                try:
+                    self._record(session_id, self._folder.load(session_id), current)
+                except Unreadable as problem:
+                    self._damaged[session_id] = problem
+                    self._record(session_id, None, "")
+        self._save()
+
+    def _in_scope(self) -> list[Header]:
+        context, selection = self._context, self._context.selection
+        chosen = []
+        for session_id, header in selection.headers.items():
+            if session_id in self._catalog.conversations or (
+                selection.passes_filters(header)
+                and any(map(selection.is_in_stores, self.entry(session_id).origins))
+            ):
+                if reason := selection.left_out(header):
+                    tally(context.report.left_out, {reason: 1})
+                else:
+                    chosen.append(header)
+        return sorted(chosen, key=lambda header: (header.updated, header.id), reverse=True)
+
+    def _export(self, headers: list[Header], is_filed: Callable[[str], bool]) -> list[str]:
+        context, limit = self._context, self._context.request.scope.limit
+        chosen, taken_up = [], 0
+        for done, header in enumerate(headers):
+            if limit is not None and taken_up >= limit:
+                tally(context.report.left_out, {"beyond --limit": len(headers) - done})
+                break
+            context.progress("Reading", done, len(headers))
+            changed = self._update(header.id, self._catalog.conversations.get(header.id))
+            entry = self.entry(header.id)
+            if entry.stamp:
+                chosen.append(header.id)
+            if entry.exchanges:
+                taken_up += limit is not None and (changed or not is_filed(header.id))
+            elif entry.rules:
+                tally(context.report.left_out, {EMPTY: 1})
+        return chosen
+
+    def _update(self, session_id: str, conversation: Conversation | None) -> bool:
+        """Reads the conversation or filters its transcript again, as needed. True if the file changed."""
+        entry = self.entry(session_id)
+        fingerprints = conversation.fingerprints if conversation else {}
+        is_current = entry.rules == self._rules and fingerprints.items() <= entry.fingerprints.items()
+        if is_current and session_id not in self._context.forgotten.ids:
+            return False
+        self._context.check()
+        try:
+            with self._folder.locked(session_id):
+                return self._rewrite(session_id, conversation, entry)
+        except Unreadable as problem:
+            self._context.error(problem)
+            # New rules must still reach the transcript that we have.
+            return bool(conversation and entry.stamp) and self._update(session_id, None)
+
+    def _rewrite(self, session_id: str, conversation: Conversation | None, entry: Exported) -> bool:
+        context = self._context
+        try:
+            old = self._folder.load(session_id)
+        except Unreadable as problem:
+            if conversation is None or isinstance(problem, FromLaterRelease):
+                self._damaged.pop(session_id, None)
+                raise
+            old = None
+        rules_changed = entry.rules != self._rules
+        new = self._filtered(copy.deepcopy(old)) if old and rules_changed else old
+        if conversation and (fresh := self._read(conversation)):
+            new = revise(new, fresh)
+        context.forgotten.refresh()
+        if new and context.forgotten.covers(new.header):
+            new = None
+        if new:
+            new = context.forgotten.applied_to(new)
+            new = new if new.exchanges or new.retired else None
+        if new != old:
+            if new:
+                self._folder.save(new)
+                self._damaged.pop(session_id, None)
+                context.report.transcripts_written += 1
+                tally(context.report.masked, _masks(new) - _masks(old))
+            else:
+                self._folder.remove(session_id)
+        recorded = self._record(session_id, new, self._folder.stamp(session_id) if new else "")
+        recorded.rules = self._rules
+        recorded.fingerprints = {} if rules_changed else dict(entry.fingerprints)
+        recorded.fingerprints |= conversation.fingerprints if conversation else {}
+        if len(self._unsaved) >= _SAVE_EVERY:
+            self._save()
+        return new != old
+
+    def _read(self, conversation: Conversation) -> Transcript | None:
+        """None for a conversation without messages: one that was pruned to nothing erases nothing."""
+        found = conversation.read()
+        exchanges, undone = exchanges_of(found)
+        tally(self._context.report.parts_left_out, found.left_out + Counter({"undone turns": len(undone)}))
+        if not found.messages:
+            return None
+        return self._filtered(
+            Transcript(found.header, [*conversation.fingerprints], exchanges, sorted(undone))
+        )
+
+    def _filtered(self, transcript: Transcript) -> Transcript:
+        keys = {exchange.key for exchange in transcript.exchanges}
+        transcript.header.title = masker(self._settings).mask(transcript.header.title)
+        transcript.exchanges = filtered(transcript.exchanges, self._settings)
+        emptied = keys - {exchange.key for exchange in transcript.exchanges}
+        transcript.retired = sorted(emptied.union(transcript.retired))
+        return transcript
+
+    def _follow_forgotten(self) -> None:
+        """A forgotten conversation can grow and then be forked, so its new exchanges join the list."""
+        context = self._context
+        for session_id in context.forgotten.value.sessions:
+            conversation = self._catalog.conversations.get(session_id)
+            if conversation and conversation.fingerprints != self.entry(session_id).fingerprints:
+                try:
+                    found = conversation.read()
+                except Unreadable:
+                    continue
+                own = [e.key for e in exchanges_of(found)[0] if e.time >= found.header.created]
+                context.forgotten.add_keys(session_id, own)
+                with self._folder.locked(session_id):
+                    self._folder.remove(session_id)
+                self._unsaved[session_id] = Exported(conversation.fingerprints)
+
+    def _record(self, session_id: str, transcript: Transcript | None, stamp: str) -> Exported:
+        entry = self._unsaved[session_id] = Exported()
+        if transcript:
+            entry.stamp, entry.header, entry.origins = stamp, transcript.header, transcript.origins
+            entry.exchanges, entry.orphaned = len(transcript.exchanges), transcript.orphaned
+        return entry
+
+    def _save(self) -> None:
+        if self._unsaved:
+            with self._context.state.locked() as state:
+                state.exported.update(self._unsaved)
+                self._context.state.save(exported=self._unsaved)
+            self._unsaved = {}

@@ -1,0 +1,88 @@
+"""Which conversations a run takes up, and why it leaves the others out."""
+
+import os
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+from ..errors import NoSource
+from ..model import Header, origin_path
+from ..paths import belongs_to, matches, spellings
+from ..settings import Settings
+from ..stores.catalog import find_layers
+from ..stores.locations import default_stores
+from ..transcripts.forgotten import ForgetList
+from .request import Scope
+
+FORGOTTEN = "forgotten"
+EXCLUDED_PROJECT = "in an excluded project"
+EXCLUDED_TITLE = "with an excluded title"
+SUBAGENT = "started by an agent"
+EMPTY = "empty"
+FILTERED = "outside this run's filters"
+
+
+def scope_of_path(path: str | None) -> Scope:
+    """What the PATH of `mine` and `sync` means."""
+    if path is None:
+        return Scope(default_stores())
+    target = Path(os.path.realpath(os.path.expanduser(path)))
+    if not path.strip() or not target.exists():
+        raise NoSource(f"{path!r} does not exist. Give `~` for all history, a project's folder, or a store.")
+    if target == Path.home().resolve() or str(target) == default_stores()[0]:
+        return Scope(default_stores())
+    if layers := find_layers([str(target)]):
+        for layer in layers:
+            layer.close()
+        return Scope([str(target)])
+    if not target.is_dir():
+        raise NoSource(f"{path} is neither an OpenCode database nor a file written by `opencode export`.")
+    return Scope(default_stores(), projects=spellings(path))
+
+
+class Selection:
+    def __init__(self, scope: Scope, settings: Settings, forgotten: ForgetList) -> None:
+        self._scope = scope
+        self._settings = settings
+        self._forgotten = forgotten
+        self._sessions = set(scope.sessions)
+        self.headers: Mapping[str, Header] = {}
+        stores = {Path(store) for store in scope.stores}
+        self.is_in_stores = cache(
+            lambda origin: not stores.isdisjoint({origin_path(origin), origin_path(origin).parent})
+        )
+
+    def barred(self, header: Header) -> str | None:
+        """Why the conversation must be in no palace, if so. An agent's conversation shares its parent's fate."""
+        for _ in range(20):  # Bounded, in case parents form a loop.
+            if self._forgotten.covers(header) or header.parent_id in self._forgotten.ids:
+                return FORGOTTEN
+            if any(matches(header, pattern) for pattern in self._settings.exclude_projects):
+                return EXCLUDED_PROJECT
+            if any(_title_matches(header.title, pattern) for pattern in self._settings.exclude_titles):
+                return EXCLUDED_TITLE
+            if header.parent_id not in self.headers:
+                break
+            header = self.headers[header.parent_id]
+        return None
+
+    def passes_filters(self, header: Header) -> bool:
+        scope = self._scope
+        return (
+            (not self._sessions or header.id in self._sessions)
+            and (not scope.projects or any(belongs_to(header, folder) for folder in scope.projects))
+            and (scope.since is None or header.updated >= scope.since)
+            and (scope.until is None or header.created < scope.until)
+        )
+
+    def left_out(self, header: Header) -> str | None:
+        if not self.passes_filters(header):
+            return FILTERED
+        wants_subagents = self._scope.include_subagents or self._settings.include_subagents
+        return self.barred(header) or (SUBAGENT if header.parent_id and not wants_subagents else None)
+
+
+def _title_matches(title: str, pattern: str) -> bool:
+    """Anywhere in the title, in any letter case. Only `*` and `?` are special, so `[private]` is literal."""
+    return fnmatchcase(title.casefold(), f"*{pattern.strip().casefold().replace('[', '[[]')}*")

@@ -1,0 +1,76 @@
+"""A conversation's messages, grouped into exchanges."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from ..files import digest
+from ..model import Block, Copy, Exchange, Message
+from ..paths import is_under
+
+_MOST_COMMANDS = 30
+
+
+def exchanges_of(copy: Copy) -> tuple[list[Exchange], list[str]]:
+    """The exchanges that stand, not yet filtered, and the keys of those that were undone."""
+    standing, undone = [], []
+    keys: set[str] = set()
+    for messages in _turns(copy.messages):
+        first = messages[0]
+        # Forks and migrations change a message's id, but not its time or words.
+        key = digest(first.time, first.blocks[0].text if first.role == "user" else "", length=12)
+        while key in keys:
+            key = digest(key, length=12)
+        keys.add(key)
+        if kept := [message for message in messages if not message.undone]:
+            reach = max(message.time for message in messages)
+            standing.append(_exchange(key, reach, kept, copy.header.directory))
+        else:
+            undone.append(key)
+    return standing, undone
+
+
+def _turns(messages: list[Message]) -> Iterator[list[Message]]:
+    turn: list[Message] = []
+    for message in messages:
+        if turn and message.role == "user":
+            yield turn
+            turn = []
+        turn.append(message)
+    if turn:
+        yield turn
+
+
+def _exchange(key: str, reach: int, messages: list[Message], directory: str) -> Exchange:
+    files = (_relative(file, directory) for message in messages for file in message.files)
+    commands = list(
+        dict.fromkeys(_first_line(command) for message in messages for command in message.commands)
+    )
+    if len(commands) > _MOST_COMMANDS:
+        commands[_MOST_COMMANDS:] = [f"(and {len(commands) - _MOST_COMMANDS} more)"]
+    return Exchange(
+        key=key,
+        time=messages[0].time,
+        reach=reach,
+        origin=messages[0].origin,
+        model=next((message.model for message in reversed(messages) if message.model), ""),
+        # A message stays one block for the filters: an unclosed `<private>` runs to its end.
+        blocks=[
+            Block(role, "\n\n".join(block.text for block in run))
+            for message in messages
+            for role, run in groupby(message.blocks, key=lambda block: block.role)
+        ],
+        files=list(dict.fromkeys(filter(None, files))),
+        commands=list(filter(None, commands)),
+    )
+
+
+def _relative(file: str, directory: str) -> str:
+    if directory and is_under(file, directory):
+        return file[len(directory.rstrip("/\\")) + 1 :].replace("\\", "/")
+    return file
+
+
+def _first_line(command: str) -> str:
+    """The rest is usually the body of a file or a script."""
+    first, _, rest = command.strip().replace("\\\n", " ").partition("\n")
+    return f"{first} …" if rest else first

@@ -105,8 +105,8 @@ def status(places: Places) -> Status:
     if not os.path.exists(job.python):
         problems.append(f"The timer runs {job.python}, which is gone. {_REINSTALL}")
     if run and run.exit_code not in (Exit.DONE, Exit.BUSY, Exit.INTERRUPTED):
-        where = log if scheduler.reports_errors else f"{log} and {errors_file(job.state)}"
-        problems.append(f"The last run ended with exit code {run.exit_code}. See {where}.")
+        where = scheduler.errors_go_to or errors_file(job.state)
+        problems.append(f"The last run ended with exit code {run.exit_code}. See {log} and {where}.")
     if os.path.realpath(job.palace) != os.path.realpath(places.palace):
         notes.append(f"It does not fill {places.palace}. To switch to that palace, install it again.")
     elif not os.path.isdir(job.palace):

@@ -20,7 +20,7 @@ def run(job: Job) -> int:
     for name in list(filter(is_setting, os.environ)):
         del os.environ[name]
     os.environ.update(job.environment)
-    if not scheduler.reports_errors:
+    if scheduler.errors_go_to is None:
         errors = errors_file(job.state)
         make_private_folder(errors.parent)
         # Never closed, so that the traceback of a crash lands there too.

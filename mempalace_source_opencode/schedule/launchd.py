@@ -17,7 +17,6 @@ LABEL = f"local.{APP}"
 
 class Launchd(Scheduler):
     name = "launchd"
-    reports_errors = False
 
     def obstacle(self) -> str | None:
         reply = ask("launchctl", "print", _domain())

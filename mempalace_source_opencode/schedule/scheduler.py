@@ -24,8 +24,8 @@ class Timer(msgspec.Struct, frozen=True):
 
 class Scheduler(ABC):
     name: str
-    #: Whether a job's stderr reaches the user, in a journal or by mail.
-    reports_errors = True
+    #: Where the user finds a job's stderr. None if the scheduler keeps it nowhere.
+    errors_go_to: str | None = None
 
     @abstractmethod
     def obstacle(self) -> str | None:

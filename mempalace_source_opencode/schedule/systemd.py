@@ -18,6 +18,7 @@ _PLAIN = re.compile(r"[\w/:.,=+~@-]+", re.ASCII)
 
 class Systemd(Scheduler):
     name = "systemd"
+    errors_go_to = f"`journalctl --user -u {APP}`"
 
     def obstacle(self) -> str | None:
         try:

@@ -27,7 +27,6 @@ NAMESPACE = "http://schemas.microsoft.com/windows/2004/02/mit/task"
 
 class TaskScheduler(Scheduler):
     name = "windows"
-    reports_errors = False
 
     def obstacle(self) -> str | None:
         return None if shutil.which("schtasks") else "`schtasks` is not on the PATH"

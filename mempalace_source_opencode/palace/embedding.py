@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 
 from mempalace.config import MempalaceConfig
 
@@ -54,21 +53,17 @@ def _thread_count() -> int:
     return (is_set and MempalaceConfig().embedding_threads) or cores
 
 
-@cache
-def _minilm(exact: bool) -> minilm.MiniLM:
-    return minilm.MiniLM(exact=exact)
-
-
 class Embedder:
     def __init__(self, settings: Settings, palace: str) -> None:
-        self._quick = _minilm(settings.exact_vectors) if _is_default_setup(palace) else None
+        self._exact = settings.exact_vectors
+        self._quick = _is_default_setup(palace)
         # MemPalace's embedders bring their own threads, and want batches.
         self.threads, self.batch = (_thread_count(), 1) if self._quick else (1, 32)
 
     def embed(self, texts: Sequence[str], metadatas: Sequence[Metadata] = ()) -> list[list[float]]:
         try:
             if self._quick:
-                return [self._quick.embed(text) for text in texts]
+                return [minilm.embed(text, exact=self._exact) for text in texts]
             if _uses_minilm():
                 fetch_model()
             return private.embed_documents(list(texts), list(metadatas) or [{} for _ in texts])

@@ -1,15 +1,24 @@
 """MemPalace's default model, run without padding."""
 
+import json
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from ..files import digest, write_json, write_private
 from .model_files import fetch_model
 
 TOKENS = 256
 # Without the two that frame every text.
 _TEXT_TOKENS = TOKENS - 2
+# Rounding errors average out over tokens, so a text with fewer goes through the exact model.
+_FEW_TOKENS = 16
+# Raise it when quantize.py changes.
+_RECIPE = 1
+_CHECK = "We keep prices as integer cents in `orders.total`, and round the tax once for each invoice."
 
 
 @cache
@@ -32,36 +41,74 @@ def readable(text: str) -> int:
     return len(text) if len(offsets) <= _TEXT_TOKENS else int(offsets[_TEXT_TOKENS][0])
 
 
-def open_session(model: Path | bytes) -> Any:
+def _open(model: Path | bytes, *, unsigned: bool = False) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     # A thread for each text keeps every core busier than all threads on one text.
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def run(session: Any, text: str) -> Any:
-    """Chroma's own computation: the mean of the token vectors, at unit length."""
+def _tokens(text: str) -> list[int]:
+    tokens: list[int] = _tokenizer().encode(text).ids
+    return tokens if len(tokens) <= TOKENS else [*tokens[: TOKENS - 1], tokens[-1]]
+
+
+def _outputs(session: Any, tokens: list[int]) -> list[Any]:
     import numpy as np
 
-    tokens = _tokenizer().encode(text).ids
-    ids = np.array([tokens if len(tokens) <= TOKENS else [*tokens[: TOKENS - 1], tokens[-1]]], dtype=np.int64)
+    ids = np.array([tokens], dtype=np.int64)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-    mean = session.run(None, inputs)[0][0].mean(axis=0)
-    return mean / np.linalg.norm(mean)
+    return list(session.run(None, inputs))
 
 
-class MiniLM:
-    def __init__(self, *, exact: bool) -> None:
-        self._exact = exact
-        self._loading = threading.Lock()
-        self._session: Any = None
+def _vector(session: Any, tokens: list[int]) -> Any:
+    """Chroma's own computation: the mean of the token vectors, at unit length."""
+    mean = _outputs(session, tokens)[0][0].mean(axis=0)
+    return mean / (mean @ mean) ** 0.5
 
-    def embed(self, text: str) -> list[float]:
-        with self._loading:
-            if self._session is None:
-                self._session = open_session(fetch_model() / "model.onnx")
-        vector: list[float] = run(self._session, text).tolist()
-        return vector
+
+def _once(load: Callable[[], Any]) -> Callable[[], Any]:
+    """`cache` alone would let every embedding thread load a model of its own."""
+    cached, loading = cache(load), threading.Lock()
+
+    def get() -> Any:
+        with loading:
+            return cached()
+
+    return get
+
+
+@_once
+def _exact_session() -> Any:
+    return _open(fetch_model() / "model.onnx")
+
+
+@_once
+def _quick_session() -> Any:
+    """The 8-bit model, made once and kept beside the original, if it is accurate on this processor."""
+    model = fetch_model() / "model.onnx"
+    name = model.parent.parent / f"mempalace-opencode-{digest(_RECIPE, model.stat().st_size, length=8)}"
+    quick, truth = name.with_suffix(".onnx"), name.with_suffix(".json")
+    with suppress(Exception):  # Whatever goes wrong here, the exact model gives the right result.
+        if not (truth.exists() and quick.exists()):
+            from .quantize import quantized
+
+            write_private(quick, quantized(model, lambda probe, text: _outputs(_open(probe), _tokens(text))))
+            write_json(truth, _vector(_exact_session(), _tokens(_CHECK)).tolist())
+        # Signed weights are quicker, but overflow on x86 processors without VNNI.
+        for unsigned in (False, True):
+            session = _open(quick, unsigned=unsigned)
+            if _vector(session, _tokens(_CHECK)) @ json.loads(truth.read_bytes()) >= 0.997:
+                return session
+    return _exact_session()
+
+
+def embed(text: str, *, exact: bool) -> list[float]:
+    tokens = _tokens(text)
+    session = _exact_session() if exact or len(tokens) < _FEW_TOKENS else _quick_session()
+    vector: list[float] = _vector(session, tokens).tolist()
+    return vector

@@ -67,6 +67,10 @@ class McpServer:
             self._host._release_mcp_writer_lock()
             yield
 
+    def reopen(self) -> None:
+        """Closes the palace, so that its next use loads it from disk. Only while `excluded`."""
+        self._host._discard_mcp_storage_handles()
+
     def serve_as_hub(self, answer: Callable[[Message], Message | None]) -> None:
         """Listens on loopback and announces itself to the palace's other clients. Does not return."""
         from mempalace.cli import _load_or_create_server_token

@@ -1,0 +1,62 @@
+"""What the plugin asks of its relay, and a relay of the worker."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+# It becomes a file name.
+SessionId = Annotated[str, msgspec.Meta(pattern=r"\A[\w-]{1,128}\Z")]
+
+
+class Window(msgspec.Struct, frozen=True):
+    """What can differ between two running OpenCodes."""
+
+    stores: tuple[str, ...] = ()
+    setting_variables: tuple[tuple[str, str], ...] = ()
+
+
+class Ask(msgspec.Struct, tag_field="ask", tag=str.lower, kw_only=True):
+    window: Window = Window()
+
+
+class Attach(Ask):
+    """The worker stays for as long as this connection does."""
+
+
+class Status(Ask):
+    pass
+
+
+class Capture(Ask):
+    session: SessionId
+    # The first message that an undo has taken back.
+    undone: str | None = None
+    # Answer with the outcome, not at once.
+    wait: bool = False
+
+
+class Recall(Ask):
+    session: SessionId
+    directory: str
+    # When the plugin stops waiting, in epoch milliseconds.
+    deadline: float
+    project: str | None = None
+    message: str = ""
+    prompt: str = ""
+
+
+class Tool(Ask):
+    request: dict[str, Any]
+
+
+AnyAsk = Attach | Status | Capture | Recall | Tool
+
+
+class Answer(msgspec.Struct, omit_defaults=True):
+    text: str = ""
+    briefing: str = ""
+    response: dict[str, Any] | None = None
+    # For the user: one line with the cause and the way out.
+    problem: str = ""
+    # The worker is making way for another and has done nothing: ask again.
+    leaving: bool = False

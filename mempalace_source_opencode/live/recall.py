@@ -1,0 +1,77 @@
+"""Answers a prompt with the conversation's briefing and the passages that bear on it."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mempalace.palace import get_collection
+
+from ..errors import Failure
+from ..palace.embedding import shared_embedder
+from ..palace.identity import palace_exists
+from ..palace.private import McpServer
+from ..palace.wings import Wings
+from ..places import Places
+from ..settings import Settings
+from ..text import storable
+from ..transcripts.injected import without_injected
+from . import passages
+from .briefing import briefing
+from .messages import Answer, Recall
+from .problems import NO_PALACE
+from .told import Told
+
+# Far more than the model reads, but it spares the tokenizer a pasted log.
+LONGEST_QUERY = 4000
+
+
+class Recaller:
+    def __init__(self, places: Places, server: McpServer) -> None:
+        self._places = places
+        self._server = server
+        # Opening a palace that another process has written closes it under every other reader.
+        self._one_at_a_time = threading.RLock()
+
+    def answer(self, ask: Recall, settings: Settings) -> Answer:
+        if not (settings.recall_at_start or settings.recall_per_prompt):
+            return Answer()
+        if not palace_exists(self._places.palace):
+            raise Failure(NO_PALACE.format(self._places.palace))
+        wing = Wings(self._places, settings).for_folder(ask.directory, ask.project)
+        prompt = without_injected(storable(ask.prompt))[:LONGEST_QUERY]
+        searching = settings.recall_per_prompt and passages.is_searchable(prompt)
+        vector = shared_embedder(settings).embed([prompt])[0] if searching else None
+        with self._palace() as collection:
+            told = Told.load(self._places, ask.session)
+            if settings.recall_at_start and told.briefing is None:
+                told.briefing = briefing(self._places.palace, wing, settings)
+            found = []
+            if vector is not None:
+                least = settings.recall_min_similarity
+                found = passages.relevant(collection, vector, wing, ask.session, told.seen, least)
+            text, shown = passages.render(found, settings)
+            # A late answer reaches nobody, so its passages are still to be shown.
+            if time.time() * 1000 < ask.deadline:
+                told.passages.setdefault(ask.message, []).extend(passage.key for passage in shown)
+                told.save(self._places, ask.session)
+        return Answer(text, (told.briefing or "") if settings.recall_at_start else "")
+
+    def undo(self, session: str, message: str) -> None:
+        with self._one_at_a_time:
+            told = Told.load(self._places, session)
+            told.undo(message)
+            told.save(self._places, session)
+
+    def warm_up(self, settings: Settings) -> None:
+        """Loads the model and the palace's index, which a write unloads."""
+        if palace_exists(self._places.palace):
+            vector = [float(number) for number in shared_embedder(settings).embed(["warm"])[0]]
+            with self._palace() as collection:
+                collection.query(query_embeddings=[vector], n_results=1, include=["distances"])
+
+    @contextmanager
+    def _palace(self) -> Iterator[Any]:
+        with self._one_at_a_time, self._server.reading():
+            yield get_collection(self._places.palace, create=False, read_only=True)

@@ -1,0 +1,22 @@
+import pytest
+
+from .live import Live
+from .model import Model
+from .opencode import BINARIES, OpenCode
+from .processes import end_processes_of
+
+
+@pytest.fixture
+def live(home):
+    """A scratch home in which nothing is set up yet, and in which no process outlives the test."""
+    yield Live(home)
+    end_processes_of(home)
+
+
+@pytest.fixture(params=BINARIES)
+def opencode(request, live):
+    model = Model()
+    yield OpenCode(request.param, live.home, model)
+    end_processes_of(live.home)
+    model.close()
+    assert model.refused == [], "OpenCode tried to reach the network"

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import cache, lru_cache, partial
-from string import ascii_letters, digits
 
 Span = tuple[int, int, str]
 """Start, end and kind."""
@@ -420,6 +419,9 @@ def _named_values(pattern: str, text: str, folded: str) -> Iterator[Span]:
             end = stop - 200  # Or each name inside one endless value would scan the rest of it.
 
 
+_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+
+
 def _full_name(before: str, cue: str) -> str:
     """The whole name that holds the cue, or a plainer one where the words before it settle its sense."""
     if cue.lower() == "key" and _regex(r'(?i)api(?: |",\s*")\Z').search(before):
@@ -428,7 +430,7 @@ def _full_name(before: str, cue: str) -> str:
         return "-password"  # openssl -passin pass:value
     if cue.lower() == "pass" and before.endswith(("tests ", "checks ", "--- ")):
         return "outcome"
-    return before[len(before.rstrip(ascii_letters + digits + "_-")) :] + cue
+    return before[len(before.rstrip(_NAME_CHARACTERS)) :] + cue
 
 
 def _setting(name: str, tie: re.Match[str], before: str, following: str) -> _Setting:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from .secret_rules import ALREADY_MASKED, Span, find_secrets
 
 # Raise this whenever the rules find more, so that what is already filed is masked again.
-RULES_VERSION = 3
+RULES_VERSION = 4
 
 _MARKER = re.compile(r"\[masked:[a-z-]{1,30}\]")
 _PRIVATE_TAG = re.compile(r"<(/?)private\s*+>", re.IGNORECASE)

@@ -24,7 +24,6 @@ from . import __version__
 from .errors import Exit, Failure, NoSource, UsageFailure
 from .palace import metadata, private
 from .palace.drawers import FORMAT
-from .paths import belongs_to
 from .text import printable
 
 
@@ -77,7 +76,7 @@ class OpenCodeAdapter(BaseSourceAdapter):  # type: ignore[misc]
 
     def source_summary(self, *, source: SourceRef) -> SourceSummary:
         from .stores.catalog import Catalog
-        from .sync.selection import scope_of_path
+        from .sync.selection import passes_filters, scope_of_path
 
         self._refuse_if_closed()
         try:
@@ -86,7 +85,7 @@ class OpenCodeAdapter(BaseSourceAdapter):  # type: ignore[misc]
             raise SourceNotFoundError(str(error)) from error
         with Catalog(scope.stores) as catalog:
             headers = [conversation.header for conversation in catalog.scan().conversations.values()]
-        count = sum(not scope.projects or any(belongs_to(h, p) for p in scope.projects) for h in headers)
+        count = sum(passes_filters(header, scope) for header in headers)
         return SourceSummary(f"OpenCode conversations in {', '.join(scope.stores)}", count)
 
     def ingest(self, *, source: SourceRef, palace: PalaceContext) -> Iterator[DrawerRecord]:

@@ -9,6 +9,10 @@ def _listed(counts: dict[str, int], pattern: str) -> str:
     return ", ".join(pattern.format(name=name, number=number) for name, number in ordered)
 
 
+def reasons(counts: dict[str, int]) -> str:
+    return _listed(counts, "{number:,} {name}")
+
+
 def summary(report: Report, *, export_only: bool = False) -> list[str]:
     if export_only:
         lines = [
@@ -33,7 +37,7 @@ def summary(report: Report, *, export_only: bool = False) -> list[str]:
     if report.pending:
         lines.append(f"Pending: {counted(report.pending, 'conversation')}.")
     if report.left_out:
-        lines.append(f"Conversations left out: {_listed(report.left_out, '{number:,} {name}')}.")
+        lines.append(f"Conversations left out: {reasons(report.left_out)}.")
     if report.parts_left_out:
         lines.append(f"Parts left out: {_listed(report.parts_left_out, '{name} ({number:,})')}.")
     if report.masked:

@@ -1,10 +1,12 @@
 """Options and output that the commands share."""
 
 import json
+import sys
 
 import click
 import msgspec
 
+from ..errors import UsageFailure
 from ..places import Places
 from ..text import printable
 
@@ -30,3 +32,14 @@ def warn(text: str) -> None:
 def say_json(value: object) -> None:
     # ASCII escapes keep the 8-bit control characters, which JSON allows raw, away from the terminal.
     click.echo(json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2))
+
+
+def confirmed(question: str) -> bool:
+    try:
+        return click.confirm(question, err=True)
+    except click.Abort:
+        if sys.stdin.isatty():
+            raise
+        raise UsageFailure(
+            "Nobody is there to answer, so nothing was changed. Add --yes to go ahead."
+        ) from None

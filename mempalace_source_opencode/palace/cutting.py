@@ -1,14 +1,16 @@
 """Cuts text into pieces that fit a drawer, at the most natural boundary on offer."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 
 # How many of a text's characters the embedder reads.
 Readable = Callable[[str], int]
 
-_FENCE_OR_GAP = re.compile(r"^[ \t]*(`{3,}|~{3,})([^\n]*)|\n(?:[ \t\r]*+\n)++", re.MULTILINE)
+_FENCE_OR_BREAK = re.compile(r"^[ \t]*(`{3,}|~{3,})([^\n]*)|\n(?:[ \t\r]*+\n)*+", re.MULTILINE)
+_LIST_ITEM = re.compile(r"(?:[-*+]|\d+[.)]) ")
 _HEADING = re.compile(r"#{1,6} [^\n]*|\*\*[^\n*]+\*\*:?")
+_WELL_FILLED = 0.7
 _CONTENT = re.compile(r"\S")
 # Each matches up to the last boundary of its kind: a line, a sentence, a word.
 _FALLBACKS = [
@@ -16,23 +18,29 @@ _FALLBACKS = [
 ]
 
 
-def _paragraph_ends(text: str) -> list[int]:
-    """Where a paragraph or code block ends. A heading stays with what follows it."""
-    ends, fence = [], ""
-    for found in _FENCE_OR_GAP.finditer(text):
+def _boundaries(text: str) -> tuple[list[int], list[int]]:
+    """Where a paragraph or code block ends, and where an item of a list does. A heading ends neither."""
+    blocks, items, fence = [], [], ""
+    for found in _FENCE_OR_BREAK.finditer(text):
+        at = found.start()
         if not found[1]:
-            line_start = text.rfind("\n", 0, found.start()) + 1
-            if not fence and not _HEADING.fullmatch(text, line_start, found.start()):
-                ends.append(found.start())
+            if fence or _HEADING.fullmatch(text, text.rfind("\n", 0, at) + 1, at):
+                continue
+            if len(found[0]) > 1 or text.startswith(("```", "~~~", "#"), found.end()):
+                blocks.append(at)
+            elif _LIST_ITEM.match(text, found.end()) and text[at - 1] != ":":
+                items.append(at)
         elif not fence:
-            if "`" not in found[2]:
-                fence = found[1]
-                if found.start() > 1 and text[found.start() - 2] != "\n":
-                    ends.append(found.start() - 1)
+            fence = "" if "`" in found[2] else found[1]
         elif found[1].startswith(fence) and not found[2].strip():
             fence = ""
-            ends.append(found.end())
-    return ends
+            blocks.append(found.end())
+    return blocks, items
+
+
+def _last_between(positions: list[int], after: int, limit: int) -> int | None:
+    index = bisect_right(positions, limit)
+    return positions[index - 1] if index and positions[index - 1] > after else None
 
 
 class Cutter:
@@ -49,7 +57,7 @@ class Cutter:
         No boundary is chosen within the first `keep_together` characters. Appending to the text can
         change only the pieces at its end.
         """
-        ends = _paragraph_ends(text) if len(text) > self.size // 8 else []
+        ends = _boundaries(text)
         start = 0
         while content := _CONTENT.search(text, start):
             line_start = text.rfind("\n", start, content.start()) + 1
@@ -60,11 +68,15 @@ class Cutter:
             yield text[start:end].rstrip()
             start = end
 
-    def _boundary(self, text: str, ends: list[int], start: int, limit: int, keep_together: int) -> int:
+    def _boundary(
+        self, text: str, ends: tuple[list[int], list[int]], start: int, limit: int, keep_together: int
+    ) -> int:
         room = limit - start
         earliest = max(start + room // 5, min(keep_together, limit - room // 10))
-        if candidates := ends[bisect_left(ends, earliest + 1) : bisect_right(ends, limit)]:
-            return candidates[-1]
+        block, item = (_last_between(positions, earliest, limit) or 0 for positions in ends)
+        # Full drawers are found more often, so a list is split sooner than a drawer is left half empty.
+        if block or item:
+            return block if block > start + room * _WELL_FILLED else max(block, item)
         for fallback in _FALLBACKS:
             if found := fallback.match(text, max(earliest, start + room // 2), limit):
                 return found.end()

@@ -1,5 +1,6 @@
 """What a drawer carries besides its text."""
 
+import re
 from typing import Any, NamedTuple
 
 from .. import __version__, dates
@@ -27,6 +28,7 @@ SCHEMA = {
     "filed_in": ("string", "The `wing/room` that we chose; a drawer that is elsewhere was moved by the user"),
 }
 _MOST_FILES = 50
+_HOLDER = re.compile(r"(\d+):([\w-]+):(\w+)")
 
 
 class Holder(NamedTuple):
@@ -56,7 +58,7 @@ class Row(NamedTuple):
 
     @property
     def holders(self) -> list[Holder]:
-        entries = (entry.split(":") for entry in self.metadata.get("holders", "").split(";") if entry)
+        entries = _HOLDER.findall(str(self.metadata.get("holders")))
         return [Holder(int(since), session_id, exchange) for since, session_id, exchange in entries]
 
     @property

@@ -35,6 +35,8 @@ class Backlog:
         header = context.selection.headers.get(session_id)
         if session_id in context.forgotten.ids or (header and context.selection.barred(header)):
             return True
+        if session_id in context.forgotten.emptied and not context.folder.stamp(session_id):
+            return True
         wants_subagents = request.settings.include_subagents or request.scope.include_subagents
         return bool(
             header and header.parent_id and context.state.now.subagents_included and not wants_subagents
@@ -57,7 +59,7 @@ class Backlog:
     def pending(self, chosen: list[str]) -> list[str]:
         """Removals first, then `chosen`, then whatever else in this palace is out of date."""
         context = self._context
-        others = [*context.forgotten.ids]
+        others = [*context.forgotten.ids, *context.forgotten.emptied]
         if not context.request.scope.is_filtered:
             others += [session_id for session_id, filed in context.state.now.filed.items() if filed.ids]
         if not palace_exists(context.request.places.palace):

@@ -10,7 +10,7 @@ from ..palace.wings import Wings
 from ..transcripts.folder import Folder, RehearsalFolder
 from ..transcripts.forgotten import ForgetList
 from .request import Report, Request
-from .selection import Selection
+from .selection import EMPTY, FORGOTTEN, Selection
 from .state import State
 
 Guard = Callable[[], AbstractContextManager[object]]
@@ -56,6 +56,9 @@ class Context:
     def pause(self, seconds: float) -> None:
         self.stop.wait(seconds)
         self.check()
+
+    def why_empty(self, session_id: str) -> str:
+        return FORGOTTEN if session_id in self.forgotten.emptied else EMPTY
 
     def error(self, problem: object) -> None:
         if str(problem) not in self.report.errors:

@@ -26,7 +26,8 @@ def follow_deletions(context: Context, catalog: Catalog) -> bool:
             _keep_orphans(context, origin, led[origin])
             changed = True
         elif context.request.settings.on_delete == "forget":
-            context.forgotten.add_deleted(gone)
+            with context.forgotten.edit() as forgotten:
+                forgotten.deleted = sorted({*forgotten.deleted, *gone})
             for session_id in gone:
                 with context.folder.locked(session_id):
                     context.folder.remove(session_id)

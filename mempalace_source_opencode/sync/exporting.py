@@ -14,7 +14,6 @@ from ..transcripts.format import FromLaterRelease
 from ..transcripts.revise import revise
 from .context import Context, tally
 from .deletions import follow_deletions
-from .selection import EMPTY
 from .state import Exported
 
 _SAVE_EVERY = 100
@@ -35,27 +34,25 @@ class Exporter:
         self._catalog = catalog
         self._folder = context.folder
         self._settings = context.request.settings
-        self._rules = digest(rules_digest(self._settings), context.forgotten.digest())
+        # Forgetting more needs only the transcripts. Other changes can bring text back from the stores.
+        self._reading_rules = digest(
+            rules_digest(self._settings), context.forgotten.value.taken_back, length=8
+        )
+        self._rules = self._reading_rules + context.forgotten.digest()
         self._unsaved: dict[str, Exported] = {}
         self._damaged: dict[str, Unreadable] = {}
 
     def run(self, is_filed: Callable[[str], bool]) -> list[str]:
         """Brings the transcripts up to date, and returns the conversations in scope, newest first."""
-        context, scope = self._context, self._context.request.scope
+        context = self._context
         try:
-            self._survey()
-            listed = {key: conversation.header for key, conversation in self._catalog.conversations.items()}
-            kept = {key: entry.header for key, entry in context.state.now.exported.items() if entry.header}
-            context.selection.headers = kept | listed
-            if not context.request.export_only:
-                # All of them, so that a filter does not decide which of two namesakes gets the plain name.
-                context.wings.assign(h for h in (kept | listed).values() if self._may_have_wing(h))
+            headers = self.look()
             self._follow_forgotten()
-            chosen = self._export(self._in_scope(), is_filed)
-            if not scope.is_filtered:
-                for session_id in kept.keys() - set(chosen):
-                    if self.entry(session_id).stamp:
-                        self._update(session_id, None)
+            chosen = self._export(headers, is_filed)
+            if not context.request.scope.is_filtered:
+                # New rules reach every transcript, whichever store it came from.
+                for session_id in {*context.state.now.exported, *self._damaged} - set(chosen):
+                    self._update_unchosen(session_id)
             self._save()
             if follow_deletions(context, self._catalog):
                 self._survey()
@@ -64,6 +61,24 @@ class Exporter:
             return chosen
         finally:
             self._save()
+
+    def look(self) -> list[Header]:
+        """The conversations in scope, newest first. No message is read."""
+        context = self._context
+        self._survey()
+        listed = {key: conversation.header for key, conversation in self._catalog.conversations.items()}
+        kept = {key: entry.header for key, entry in context.state.now.exported.items() if entry.header}
+        context.selection.headers = kept | listed
+        if not context.request.export_only:
+            # All of them, so that a filter does not decide which of two namesakes gets the plain name.
+            context.wings.assign(filter(self._may_have_wing, context.selection.headers.values()))
+        return self._in_scope()
+
+    def is_outdated(self, session_id: str, conversation: Conversation | None) -> bool:
+        entry = self.entry(session_id)
+        fingerprints = conversation.fingerprints if conversation else {}
+        is_current = entry.rules == self._rules and fingerprints.items() <= entry.fingerprints.items()
+        return not is_current or session_id in self._context.forgotten.ids
 
     def entry(self, session_id: str) -> Exported:
         return self._unsaved.get(session_id) or self._context.state.now.exported.get(session_id) or Exported()
@@ -118,16 +133,21 @@ class Exporter:
             if entry.exchanges:
                 taken_up += limit is not None and (changed or not is_filed(header.id))
             elif entry.rules:
-                tally(context.report.left_out, {EMPTY: 1})
+                tally(context.report.left_out, {context.why_empty(header.id): 1})
         return chosen
+
+    def _update_unchosen(self, session_id: str) -> None:
+        if self.entry(session_id).stamp:
+            self._update(session_id, None)
+        elif session_id in self._context.forgotten.ids and session_id in self._damaged:
+            del self._damaged[session_id]
+            self._folder.remove(session_id)
 
     def _update(self, session_id: str, conversation: Conversation | None) -> bool:
         """Reads the conversation or filters its transcript again, as needed. True if the file changed."""
-        entry = self.entry(session_id)
-        fingerprints = conversation.fingerprints if conversation else {}
-        is_current = entry.rules == self._rules and fingerprints.items() <= entry.fingerprints.items()
-        if is_current and session_id not in self._context.forgotten.ids:
+        if not self.is_outdated(session_id, conversation):
             return False
+        entry = self.entry(session_id)
         self._context.check()
         try:
             with self._folder.locked(session_id):
@@ -146,16 +166,12 @@ class Exporter:
                 self._damaged.pop(session_id, None)
                 raise
             old = None
-        rules_changed = entry.rules != self._rules
-        new = self._filtered(copy.deepcopy(old)) if old and rules_changed else old
+        same_rules = entry.rules.startswith(self._reading_rules)
+        new = self._filtered(copy.deepcopy(old)) if old and not same_rules else old
         if conversation and (fresh := self._read(conversation)):
             new = revise(new, fresh)
         context.forgotten.refresh()
-        if new and context.forgotten.covers(new.header):
-            new = None
-        if new:
-            new = context.forgotten.applied_to(new)
-            new = new if new.exchanges or new.retired else None
+        new = context.forgotten.applied_to(new) if new and (new.exchanges or new.retired) else None
         if new != old:
             if new:
                 self._folder.save(new)
@@ -166,7 +182,7 @@ class Exporter:
                 self._folder.remove(session_id)
         recorded = self._record(session_id, new, self._folder.stamp(session_id) if new else "")
         recorded.rules = self._rules
-        recorded.fingerprints = {} if rules_changed else dict(entry.fingerprints)
+        recorded.fingerprints = dict(entry.fingerprints) if same_rules else {}
         recorded.fingerprints |= conversation.fingerprints if conversation else {}
         if len(self._unsaved) >= _SAVE_EVERY:
             self._save()
@@ -194,7 +210,7 @@ class Exporter:
     def _follow_forgotten(self) -> None:
         """A forgotten conversation can grow and then be forked, so its new exchanges join the list."""
         context = self._context
-        for session_id in context.forgotten.value.sessions:
+        for session_id in list(context.forgotten.value.sessions):
             conversation = self._catalog.conversations.get(session_id)
             if conversation and conversation.fingerprints != self.entry(session_id).fingerprints:
                 try:
@@ -202,7 +218,8 @@ class Exporter:
                 except Unreadable:
                     continue
                 own = [e.key for e in exchanges_of(found)[0] if e.time >= found.header.created]
-                context.forgotten.add_keys(session_id, own)
+                with context.forgotten.edit() as forgotten:
+                    forgotten.sessions[session_id] = sorted({*forgotten.sessions.get(session_id, ()), *own})
                 with self._folder.locked(session_id):
                     self._folder.remove(session_id)
                 self._unsaved[session_id] = Exported(conversation.fingerprints)

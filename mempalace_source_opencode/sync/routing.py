@@ -10,7 +10,6 @@ from ..errors import Busy, Exit, Failure
 from ..palace.access import holding
 from ..palace.hub import Hub, HubGone
 from ..palace.metadata import Row
-from ..text import counted
 from . import daemon
 from .backlog import Backlog
 from .bookkeeping import learn_palace
@@ -23,14 +22,11 @@ _GRACE = 2
 
 
 class HeldByHub(Busy):
-    def __init__(self, holder: str, pending: int) -> None:
-        Failure.__init__(
-            self,
-            f"{counted(pending, 'conversation')} with turns older than a day must wait: the palace is held by "
-            f"the hub, {holder}, which would date them today. Stop the hub, run `mempalace-opencode sync`, "
-            "and start it again.",
+    def __str__(self) -> str:
+        return (
+            f"Turns older than a day must wait: the palace is held by the hub, {self.holder}, which would date "
+            "them today. Stop the hub, run `mempalace-opencode sync`, and start it again."
         )
-        self.holder = holder
 
 
 class Router:
@@ -81,8 +77,8 @@ class Router:
     def _around(self, busy: Busy) -> bool:
         if hub := Hub.find(self._palace):
             self._context.report.route = "hub"
-            if unserved := HubFiler(self._context, self._backlog, hub).file(self.pending()):
-                raise HeldByHub(busy.holder, len(unserved))
+            if HubFiler(self._context, self._backlog, hub).file(self.pending()):
+                raise HeldByHub(busy.holder)
             self._context.report.notes.append(
                 "Filed through the hub, dated now until a direct sync corrects that."
             )

@@ -116,17 +116,20 @@ class Sync:
                 running.release()
 
     def _pass(self, context: "Context") -> Iterator["list[Row]"]:
+        from .context import Stopped
         from .pipeline import Pass
 
         report, state = self.report, context.state
         report.left_out, self._quiet = {}, None
         with state.locked():
             this = Pass(context, in_host=self._in_host)
-        yield from this.run()
-        with state.locked():
-            if state.journal.exists():
-                state.fold()
-            signs = this.quiet_signs()
+        try:
+            yield from this.run()
+        except (Busy, Stopped):
+            state.tidy()  # The journal may still name what was just forgotten.
+            raise
+        state.tidy()
+        signs = this.quiet_signs()
         if signs and not (report.errors or report.pending or self.request.scope.is_filtered):
             self._quiet = Quiet(self._digest, signs, report.left_out)
 
@@ -137,6 +140,7 @@ class Sync:
         from .log import log_run
 
         health = load_health(request.places)
+        is_whole = request.scope.stores and not request.scope.is_filtered
         if report.exit_code == Exit.BUSY:
             health.waiting_since = health.waiting_since or now
             if now - health.waiting_since > dates.DAY:
@@ -145,9 +149,9 @@ class Sync:
                 report.errors.append(
                     f"CAPTURE IS BEHIND: conversations have waited for the palace since {since}."
                 )
-        elif report.exit_code in (Exit.DONE, Exit.PARTLY_DONE) and not request.scope.is_filtered:
+        elif is_whole and report.exit_code in (Exit.DONE, Exit.PARTLY_DONE):
             health.waiting_since = None
-        if report.exit_code == Exit.DONE:
+        if report.exit_code == Exit.DONE and request.scope.stores:
             health.last_success = now
         if report.errors:
             health.last_error, health.last_error_at = " ".join(report.errors[-2:]), now

@@ -46,7 +46,6 @@ class Selection:
         self._scope = scope
         self._settings = settings
         self._forgotten = forgotten
-        self._sessions = set(scope.sessions)
         self.headers: Mapping[str, Header] = {}
         stores = {Path(store) for store in scope.stores}
         self.is_in_stores = cache(
@@ -60,7 +59,7 @@ class Selection:
                 return FORGOTTEN
             if any(matches(header, pattern) for pattern in self._settings.exclude_projects):
                 return EXCLUDED_PROJECT
-            if any(_title_matches(header.title, pattern) for pattern in self._settings.exclude_titles):
+            if any(title_matches(header.title, pattern) for pattern in self._settings.exclude_titles):
                 return EXCLUDED_TITLE
             if header.parent_id not in self.headers:
                 break
@@ -68,13 +67,7 @@ class Selection:
         return None
 
     def passes_filters(self, header: Header) -> bool:
-        scope = self._scope
-        return (
-            (not self._sessions or header.id in self._sessions)
-            and (not scope.projects or any(belongs_to(header, folder) for folder in scope.projects))
-            and (scope.since is None or header.updated >= scope.since)
-            and (scope.until is None or header.created < scope.until)
-        )
+        return passes_filters(header, self._scope)
 
     def left_out(self, header: Header) -> str | None:
         if not self.passes_filters(header):
@@ -83,6 +76,15 @@ class Selection:
         return self.barred(header) or (SUBAGENT if header.parent_id and not wants_subagents else None)
 
 
-def _title_matches(title: str, pattern: str) -> bool:
+def passes_filters(header: Header, scope: Scope) -> bool:
+    return (
+        (not scope.sessions or header.id in scope.sessions)
+        and (not scope.projects or any(belongs_to(header, folder) for folder in scope.projects))
+        and (scope.since is None or header.updated >= scope.since)
+        and (scope.until is None or header.created < scope.until)
+    )
+
+
+def title_matches(title: str, pattern: str) -> bool:
     """Anywhere in the title, in any letter case. Only `*` and `?` are special, so `[private]` is literal."""
     return fnmatchcase(title.casefold(), f"*{pattern.strip().casefold().replace('[', '[[]')}*")

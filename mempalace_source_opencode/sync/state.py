@@ -94,7 +94,8 @@ class State:
     def locked(self) -> Iterator[Snapshot]:
         """Up to date, and safe from other runs. Make every change inside it, and save before leaving."""
         with self._lock:
-            self._catch_up()
+            if not self._read_only:
+                self._catch_up()
             yield self.now
 
     def save(self, *, exported: Iterable[str] = (), filed: Iterable[str] = (), flush: bool = False) -> None:
@@ -117,6 +118,17 @@ class State:
             if flush:
                 os.fsync(journal.fileno())
             self._journal_read = journal.tell()
+
+    def tidy(self) -> None:
+        with self.locked():
+            if self.journal.exists():
+                self.fold()
+
+    def discard(self) -> None:
+        """Start again from nothing. A read-only state does so in memory alone."""
+        with self.locked() as now:
+            now.mark, now.exported, now.filed = None, {}, {}
+            self.fold()
 
     def fold(self) -> None:
         """Write everything to the snapshot, and start an empty journal."""

@@ -1,6 +1,6 @@
 """A conversation's messages, grouped into exchanges."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from ..files import digest
@@ -53,15 +53,23 @@ def _exchange(key: str, reach: int, messages: list[Message], directory: str) -> 
         reach=reach,
         origin=messages[0].origin,
         model=next((message.model for message in reversed(messages) if message.model), ""),
-        # A message stays one block for the filters: an unclosed `<private>` runs to its end.
-        blocks=[
-            Block(role, "\n\n".join(block.text for block in run))
-            for message in messages
-            for role, run in groupby(message.blocks, key=lambda block: block.role)
-        ],
+        blocks=[block for message in messages for block in _blocks(message)],
         files=list(dict.fromkeys(filter(None, files))),
         commands=list(filter(None, commands)),
     )
+
+
+def joined_by_speaker(blocks: Iterable[Block]) -> list[Block]:
+    spoken = (block for block in blocks if block.text.strip())
+    return [
+        Block(role, "\n\n".join(block.text for block in run))
+        for role, run in groupby(spoken, lambda b: b.role)
+    ]
+
+
+def _blocks(message: Message) -> list[Block]:
+    """A reply is filtered whole, as `<private>` runs to its end. A prompt's parts may each be a plugin's."""
+    return message.blocks if message.role == "user" else joined_by_speaker(message.blocks)
 
 
 def _relative(file: str, directory: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from itertools import groupby
+from itertools import takewhile
 
 from ..files import digest
 from ..hookspecs import hookimpl
@@ -10,6 +10,7 @@ from ..model import Block, Exchange
 from ..plugins import hooks, installed
 from ..settings import Settings
 from ..text import shorten
+from .exchanges import joined_by_speaker
 from .injected import without_injected
 from .secrets import RULES_VERSION, Masker
 
@@ -37,8 +38,13 @@ def masker(settings: Settings) -> Masker:
 @hookimpl(trylast=True)
 def filter_exchange(exchange: Exchange, settings: Settings) -> None:
     mask = masker(settings).mask
+    prompt = [
+        Block("user", without_injected(b.text))
+        for b in takewhile(lambda b: b.role == "user", exchange.blocks)
+    ]
+    exchange.blocks[: len(prompt)] = joined_by_speaker(prompt)
     for block in exchange.blocks:
-        block.text = mask(without_injected(block.text) if block.role == "user" else block.text)
+        block.text = mask(block.text)
     exchange.files = [mask(file) for file in exchange.files]
     exchange.commands = [mask(command) for command in exchange.commands]
 
@@ -47,11 +53,7 @@ def filtered(exchanges: list[Exchange], settings: Settings) -> list[Exchange]:
     """Those that still have content after every filter, with one block for each run of a speaker."""
     for exchange in exchanges:
         hooks().filter_exchange(exchange=exchange, settings=settings)
-        spoken = (block for block in exchange.blocks if block.text.strip())
-        exchange.blocks = [
-            Block(role, "\n\n".join(block.text for block in run))
-            for role, run in groupby(spoken, key=lambda block: block.role)
-        ]
+        exchange.blocks = joined_by_speaker(exchange.blocks)
         # Only now, because a secret cut short might no longer be recognised.
         exchange.commands = [shorten(command, _COMMAND_WIDTH) for command in exchange.commands]
         exchange.files = [file.replace("\n", " ").replace("\r", " ") for file in exchange.files]

@@ -78,13 +78,13 @@ class RehearsalFolder(Folder):
 
     def __init__(self, places: Places) -> None:
         super().__init__(places)
-        self._changed: dict[str, str] = {}
+        self.changed: dict[str, str] = {}
 
     def ids(self) -> list[str]:
-        return [session_id for session_id in {*super().ids(), *self._changed} if self.stamp(session_id)]
+        return [session_id for session_id in {*super().ids(), *self.changed} if self.stamp(session_id)]
 
     def stamp(self, session_id: str) -> str:
-        if (content := self._changed.get(session_id)) is None:
+        if (content := self.changed.get(session_id)) is None:
             return super().stamp(session_id)
         return content and f"0:{len(content)}:{digest(content)}"
 
@@ -92,15 +92,15 @@ class RehearsalFolder(Folder):
         return nullcontext()
 
     def load(self, session_id: str) -> Transcript | None:
-        if (content := self._changed.get(session_id)) is None:
+        if (content := self.changed.get(session_id)) is None:
             return super().load(session_id)
         return parse(content) if content else None
 
     def save(self, transcript: Transcript) -> None:
-        self._changed[transcript.header.id] = render(transcript)
+        self.changed[transcript.header.id] = render(transcript)
 
     def remove(self, session_id: str) -> None:
-        self._changed[session_id] = ""
+        self.changed[session_id] = ""
 
     def remove_drafts(self) -> None:
         pass

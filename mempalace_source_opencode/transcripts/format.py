@@ -71,6 +71,11 @@ def render(transcript: Transcript) -> str:
     return "\n\n".join([*pieces, "<!-- end -->\n"])
 
 
+def for_reading(content: str) -> str:
+    """A rendered transcript without its comment lines and escapes."""
+    return _ESCAPED.sub("", _MARKER.sub("\n\n", content.partition("\n")[2])).rstrip()
+
+
 def parse(content: str) -> Transcript:
     first_line = content.partition("\n")[0]
     if first_line.endswith("\r"):  # Saved by an editor that changes every line's end.

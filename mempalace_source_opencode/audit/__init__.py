@@ -1,0 +1,1 @@
+"""Looking at what the pipeline has done, and taking it back."""

@@ -1,0 +1,106 @@
+import click
+
+from .. import dates
+from ..audit import forgetting
+from ..audit.forgetting import Plan, Target
+from ..errors import Exit, UsageFailure
+from ..paths import spellings
+from ..places import Places
+from ..settings import load_settings
+from ..sync.request import Request, Scope
+from ..text import counted, shorten
+from ..transcripts.filters import masker
+from ..transcripts.forgotten import ForgetList
+from .common import confirmed, json_option, palace_option, say, say_json, warn, yes_option
+from .running import finish, run, session_id_in, wait_option
+
+_MOST_LINES = 30
+
+
+@click.command("forget")
+@click.argument("sessions", nargs=-1, metavar="[SESSION]...")
+@click.option("--project", metavar="PATH", help="Every conversation in or under PATH, later ones too.")
+@click.option("--before", metavar="DATE", help="Everything said before DATE.")
+@click.option("--undo", is_flag=True, help="Take it back. The next sync files what OpenCode still has.")
+@click.option("--list", "listing", is_flag=True, help="Show what is forgotten.")
+@yes_option
+@palace_option
+@wait_option
+@json_option
+def command(
+    sessions: tuple[str, ...],
+    project: str | None,
+    before: str | None,
+    undo: bool,
+    listing: bool,
+    yes: bool,
+    places: Places,
+    wait: float,
+    as_json: bool,
+) -> None:
+    """Remove conversations from the palace and the transcripts, and keep them out."""
+    if sum(map(bool, (sessions, project, before, listing))) != 1:
+        raise UsageFailure("Give exactly one of: session ids, --project PATH, --before DATE, --list.")
+    target = Target(
+        [session_id_in(session) for session in sessions],
+        spellings(project) if project else [],
+        dates.parse_date(before) if before else None,
+    )
+    if undo:
+        forgetting.take_back(places, target)
+        warn("Taken back. `mempalace-opencode sync` files what OpenCode still has.")
+    if undo or listing:
+        _list(places, as_json)
+        return
+    if target.before is not None and target.before > dates.now():
+        raise UsageFailure(
+            f"{before} is in the future, so turns still to come would be lost. Use `--before now`."
+        )
+    settings = load_settings()
+    plan = forgetting.plan(places, target)
+    if project and not plan.losses:
+        raise UsageFailure(f"No conversation is in or under {target.projects[0]}. Check the path.")
+    for loss in plan.losses:
+        loss.title = masker(settings).mask(loss.title)
+    _preview(plan)
+    if not (yes or confirmed("Forget this?")):
+        warn("Nothing was forgotten.")
+        raise click.exceptions.Exit(Exit.FAILED)
+    forgetting.record(places, plan)
+    report = run(Request(places, settings, Scope(), wait=wait), show_progress=not as_json)
+    if as_json:
+        say_json({"forgotten": plan.losses, "report": report})
+    elif report.exit_code == Exit.DONE:
+        say(f"Forgotten. Removed {counted(report.drawers_removed, 'drawer')}.")
+    else:
+        say("Recorded. The next sync finishes the removal.")
+    finish(report)
+
+
+def _preview(plan: Plan) -> None:
+    for loss in plan.losses[:_MOST_LINES]:
+        extent = "all" if loss.whole else counted(loss.exchanges, "exchange")
+        warn(f"  {loss.session_id}  {dates.shown(loss.updated)}  {shorten(loss.title, 50)} ({extent})")
+    exchanges = counted(sum(loss.exchanges for loss in plan.losses), "exchange")
+    warn(
+        f"This removes {exchanges} of {counted(len(plan.losses), 'conversation')}. OpenCode keeps its own copy."
+    )
+    if plan.target.projects:
+        warn("Later conversations in that folder stay out too.")
+
+
+def _list(places: Places, as_json: bool) -> None:
+    forgotten = ForgetList(places).value
+    entries = {
+        "sessions": sorted(forgotten.sessions),
+        "deleted_in_opencode": forgotten.deleted,
+        "projects": sorted(forgotten.projects),
+        "before": [] if forgotten.before is None else [dates.shown(forgotten.before)],
+    }
+    if as_json:
+        say_json(entries)
+    else:
+        say(
+            "\n".join(f"{kind}: {item}" for kind, items in entries.items() for item in items)
+            or "Nothing is forgotten."
+        )

@@ -1,0 +1,66 @@
+from collections import Counter
+
+import click
+
+from ..audit.verify import MISSING, Findings, compare, prepare_repair
+from ..errors import Exit
+from ..places import Places
+from ..settings import load_settings
+from ..sync.request import Request
+from ..text import counted
+from .common import confirmed, json_option, palace_option, say, say_json, warn, yes_option
+from .running import finish, run, scope_from, wait_option
+
+_MOST_LINES = 30
+
+
+@click.command("verify")
+@click.argument("path", required=False)
+@palace_option
+@click.option("--repair", is_flag=True, help="Mend the differences. Asks before restoring missing drawers.")
+@yes_option
+@wait_option
+@json_option
+def command(path: str | None, places: Places, repair: bool, yes: bool, wait: float, as_json: bool) -> None:
+    """Check that the stores, the transcripts and the palace agree. PATH is as for `sync`."""
+    request = Request(places, load_settings(), scope_from(path), wait=wait)
+    findings = compare(request)
+    if repair and findings.differences:
+        missing = [difference for difference in findings.differences if difference.kind == MISSING]
+        for difference in missing:
+            warn(f"  missing from {difference.session_id}: {difference.excerpt}")
+        question = f"Restore {counted(len(missing), 'missing drawer')}? If not, they count as deleted by you"
+        prepare_repair(request, findings, restore=not missing or yes or confirmed(question))
+        report = run(request, show_progress=not as_json)
+        if report.exit_code not in (Exit.DONE, Exit.PARTLY_DONE):
+            finish(report)
+        before, findings = len(findings.differences), compare(request)
+        warn(f"Mended {counted(before - len(findings.differences), 'difference')}.")
+    if as_json:
+        say_json(findings)
+    else:
+        _show(findings)
+    if findings.differences or findings.errors:
+        raise click.exceptions.Exit(Exit.FAILED)
+
+
+def _show(findings: Findings) -> None:
+    for difference in findings.differences[:_MOST_LINES]:
+        say(f"{difference.kind}: {difference.session_id}  {difference.excerpt or ''}".rstrip())
+    for problem in findings.errors:
+        warn(f"mempalace-opencode: {problem}")
+    say(
+        f"Checked {counted(findings.conversations, 'conversation')} and {counted(findings.drawers, 'drawer')}."
+    )
+    for number, noun, what in (
+        (findings.deleted_by_user, "drawer", "deleted by you"),
+        (findings.edited_by_user, "drawer", "edited by you"),
+        (findings.from_elsewhere, "conversation", "in the palace without a transcript here"),
+    ):
+        if number:
+            say(f"Left as they are: {counted(number, noun)} {what}.")
+    if kinds := Counter(difference.kind for difference in findings.differences):
+        listed = ", ".join(f"{kind} ({number:,})" for kind, number in kinds.most_common())
+        say(f"Differences: {listed}. `mempalace-opencode verify --repair` mends them.")
+    elif not findings.errors:
+        say("Stores, transcripts and palace agree.")

@@ -31,7 +31,7 @@ class Settings(msgspec.Struct, frozen=True):
     recall_at_start_chars: Size = 4000
     recall_per_prompt: bool = True
     recall_per_prompt_chars: Size = 2400
-    recall_min_similarity: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.4
+    recall_threshold: Annotated[float, msgspec.Meta(ge=0, le=2)] = 0.5
     serve_as_hub: bool = False
 
 

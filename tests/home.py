@@ -31,7 +31,9 @@ class Home:
         self.state = self.path / ".local/state/mempalace-opencode"
         self.transcripts = self.data / "transcripts"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(USERS_OWN)}
-        self.env.update(HOME=str(self.path), PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}")
+        self.env.update(
+            HOME=str(self.path), ORT_DISABLE_TELEMETRY="1", PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}"
+        )
         MODEL_CACHE.mkdir(parents=True, exist_ok=True)
         (self.path / ".cache").mkdir(parents=True, exist_ok=True)
         if not (self.path / ".cache/chroma").exists():

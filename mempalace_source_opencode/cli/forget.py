@@ -4,6 +4,7 @@ from .. import dates
 from ..audit import forgetting
 from ..audit.forgetting import Plan, Target
 from ..errors import Exit, UsageFailure
+from ..live.told import discard_mentions
 from ..paths import spellings
 from ..places import Places
 from ..settings import load_settings
@@ -67,6 +68,7 @@ def command(
         warn("Nothing was forgotten.")
         raise click.exceptions.Exit(Exit.FAILED)
     forgetting.record(places, plan)
+    discard_mentions(places, [loss.session_id for loss in plan.losses])
     report = run(Request(places, settings, Scope(), wait=wait), show_progress=not as_json)
     if as_json:
         say_json({"forgotten": plan.losses, "report": report})

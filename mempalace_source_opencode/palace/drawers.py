@@ -14,9 +14,10 @@ from .cutting import Cutter
 FORMAT = 1
 ID_PREFIX = "opencode_"
 
-_FILES_WIDTH = 120
-_COMMANDS_WIDTH = 120
+_RECORD_WIDTHS = (120, 60, 30)
 _START_OF_ANSWER = 40
+# As a share of a drawer.
+_LONG_PROMPT = 0.6
 
 
 class Drawer(msgspec.Struct):
@@ -79,7 +80,7 @@ def cut(transcript: Transcript, cutter: Cutter, project: str, deleted: Deletions
 
 def _cut_exchange(exchange: Exchange, cutter: Cutter, project: str, deleted: Deletions) -> Iterator[Drawer]:
     prompt = exchange.blocks[0].text if exchange.blocks and exchange.blocks[0].role == "user" else ""
-    is_long = len(prompt) > cutter.size * 0.6
+    is_long = len(prompt) > cutter.size * _LONG_PROMPT
     if is_long:
         # Apart from its answer, and in the project's scope, so that a template is stored once.
         for piece in cutter.cut(f"> {prompt}", keep_together=2):
@@ -89,19 +90,18 @@ def _cut_exchange(exchange: Exchange, cutter: Cutter, project: str, deleted: Del
     if (passages := deleted.around(exchange.key, text, pieces)) is not None:
         pieces = [piece for passage in passages for piece in cutter.cut(passage)]
     drawers = [Drawer(_body_id(exchange.key, piece), piece, exchange) for piece in pieces]
-    if record := _record(exchange):
-        if drawers and cutter.fits(joined := f"{drawers[-1].text}\n\n{record}"):
-            drawers[-1] = Drawer(f"{drawers[-1].id}+{digest(record, length=6)}", joined, exchange)
-        else:
-            drawers += [
-                Drawer(_body_id(exchange.key, piece), piece, exchange) for piece in cutter.cut(record)
-            ]
+    if drawers:
+        # Only as much as fits: a drawer of nothing but commands is a poor hit, and the transcript has them all.
+        last = drawers[-1]
+        for record in _records(exchange):
+            if cutter.fits(joined := f"{last.text}\n\n{record}"):
+                drawers[-1] = Drawer(f"{last.id}+{digest(record, length=6)}", joined, exchange)
+                break
     yield from drawers
 
 
-def _record(exchange: Exchange) -> str:
-    lines = (
-        ("Changed", shorten(", ".join(exchange.files), _FILES_WIDTH)),
-        ("Ran", shorten("; ".join(exchange.commands), _COMMANDS_WIDTH)),
-    )
-    return "\n".join(f"{label}: {items}" for label, items in lines if items)
+def _records(exchange: Exchange) -> Iterator[str]:
+    """The files changed and commands run, at decreasing length."""
+    lines = [("Changed", ", ".join(exchange.files)), ("Ran", "; ".join(exchange.commands))]
+    for width in _RECORD_WIDTHS if exchange.files or exchange.commands else ():
+        yield "\n".join(f"{label}: {shorten(items, width)}" for label, items in lines if items)

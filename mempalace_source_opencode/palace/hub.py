@@ -8,7 +8,7 @@ import urllib.request
 from typing import Any
 
 from mempalace import server_registry
-from mempalace.hub_client import discover_hub
+from mempalace.hub_client import HUB_PROXY_TIMEOUT_S, discover_hub
 
 from ..errors import Failure
 from .metadata import STAND_IN, source_of
@@ -45,7 +45,7 @@ class Hub:
 
     def _call(self, tool: str, **arguments: str) -> dict[str, Any]:
         call = {"name": f"mempalace_{tool}", "arguments": arguments}
-        reply = self._post(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}))
+        reply = self.post(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}))
         result: dict[str, Any] = (
             json.loads(reply["result"]["content"][0]["text"]) if "result" in reply else reply
         )
@@ -55,14 +55,14 @@ class Hub:
             )
         return result
 
-    def _post(self, body: str) -> Any:
+    def post(self, body: str) -> Any:
         for token in self._tokens():
             headers = {"Content-Type": "application/json"} | (
                 {"Authorization": f"Bearer {token}"} if token else {}
             )
             try:
                 with self._opener.open(
-                    urllib.request.Request(self._url, body.encode(), headers), timeout=120
+                    urllib.request.Request(self._url, body.encode(), headers), timeout=HUB_PROXY_TIMEOUT_S
                 ) as reply:
                     return json.load(reply)
             except urllib.error.HTTPError as error:

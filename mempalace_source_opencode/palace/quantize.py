@@ -1,7 +1,7 @@
 """Rewrites the default model to multiply in 8 bits, which is about twice as quick.
 
-Plain 8-bit arithmetic moves a vector too far, because a few channels and a few tokens of the feed-forward
-layers are a hundred times larger than the rest and use up the range. Both are scaled down first.
+Plain 8-bit arithmetic moves a vector too far, because a few channels, and a few tokens in the feed-forward
+layers, are far larger than the rest and use up the range. Both are scaled down first.
 """
 
 from collections.abc import Callable
@@ -31,26 +31,31 @@ def quantized(source: Path, outputs_of: Callable[[bytes, str], list[Any]]) -> by
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
     products = [node for node in graph.node if node.op_type == "MatMul" and node.input[1] in weights]
-    narrowing = [node for node in products if _shape(weights, node)[0] > _shape(weights, node)[1]]
-    feed_forward = [node for node in products if len(set(_shape(weights, node))) > 1]
-
-    graph.output.extend(make_empty_tensor_value_info(node.input[0]) for node in feed_forward)
-    activations = outputs_of(model.SerializeToString(), _SAMPLE)[-len(feed_forward) :]
-    del graph.output[-len(feed_forward) :]
-    peaks = {
-        node.output[0]: np.abs(seen[0]).max(axis=0)
-        for node, seen in zip(feed_forward, activations, strict=True)
+    sources = list(dict.fromkeys(node.input[0] for node in products))
+    graph.output.extend(map(make_empty_tensor_value_info, sources))
+    activations = outputs_of(model.SerializeToString(), _SAMPLE)[-len(sources) :]
+    del graph.output[-len(sources) :]
+    channels = {
+        name: np.maximum(np.abs(seen[0]).max(axis=0), 1) ** _SMOOTHING
+        for name, seen in zip(sources, activations, strict=True)
     }
 
+    narrowing = [node for node in products if weights[node.input[1]].dims[0] > weights[node.input[1]].dims[1]]
     chosen = {node.output[0] for node in products} - {node.output[0] for node in narrowing[:_EXACT_LAYERS]}
-    nodes = []
+    nodes, smoothed = [], set()
     for node in graph.node:
-        if node.output[0] in chosen:
-            matrix = weights[node.input[1]]
-            nodes += _in_8_bits(graph, node, to_array(matrix), peaks.get(node.output[0]))
-            graph.initializer.remove(matrix)
-        else:
+        if node.output[0] not in chosen:
             nodes.append(node)
+            continue
+        source, matrix = node.input[0], weights[node.input[1]]
+        if source not in smoothed:
+            smoothed.add(source)
+            graph.initializer.append(from_array(1 / channels[source], f"{source}.channels"))
+            nodes.append(make_node("Mul", [source, f"{source}.channels"], [f"{source}.smooth"]))
+        nodes += _in_8_bits(
+            graph, f"{source}.smooth", to_array(matrix) * channels[source][:, None], node.output[0]
+        )
+        graph.initializer.remove(matrix)
     del graph.node[:]
     graph.node.extend(nodes)
     model.opset_import.append(make_opsetid("com.microsoft", 1))
@@ -58,30 +63,24 @@ def quantized(source: Path, outputs_of: Callable[[bytes, str], list[Any]]) -> by
     return content
 
 
-def _shape(weights: dict[str, onnx.TensorProto], node: onnx.NodeProto) -> list[int]:
-    return list(weights[node.input[1]].dims)
+def _in_8_bits(graph: onnx.GraphProto, source: str, matrix: Any, result: str) -> list[onnx.NodeProto]:
+    int8, scales, peak, level, scaled = (
+        f"{result}.{step}" for step in ("int8", "scales", "peak", "level", "scaled")
+    )
+    steps = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / 127
+    graph.initializer.extend(
+        [from_array(np.rint(matrix / steps).astype(np.int8), int8), from_array(steps, scales)]
+    )
 
+    def product(left: str, output: str) -> onnx.NodeProto:
+        return make_node("DynamicQuantizeMatMul", [left, int8, scales], [output], domain="com.microsoft")
 
-def _in_8_bits(graph: onnx.GraphProto, node: onnx.NodeProto, matrix: Any, peaks: Any) -> list[onnx.NodeProto]:
-    source, name, result = node.input[0], node.input[1], node.output[0]
-
-    def constant(suffix: str, value: Any) -> str:
-        graph.initializer.append(from_array(value, f"{name}.{suffix}"))
-        return f"{name}.{suffix}"
-
-    def product(left: str, right: Any, output: str) -> onnx.NodeProto:
-        scales = np.maximum(np.abs(right).max(axis=0), 1e-12) / 127
-        inputs = [left, constant("int8", np.rint(right / scales).astype(np.int8)), constant("scales", scales)]
-        return make_node("DynamicQuantizeMatMul", inputs, [output], domain="com.microsoft")
-
-    if peaks is None:
-        return [product(source, matrix, result)]
-    channels = np.maximum(peaks, 1) ** _SMOOTHING
-    smooth, peak, level, scaled = (f"{name}.{step}" for step in ("smooth", "peak", "level", "scaled"))
+    # The attention's matrices are square, and its tokens are alike in size.
+    if matrix.shape[0] == matrix.shape[1]:
+        return [product(source, result)]
     return [
-        make_node("Mul", [source, constant("channels", 1 / channels)], [smooth]),
-        make_node("ReduceMax", [smooth], [peak], axes=[-1]),
-        make_node("Div", [smooth, peak], [level]),
-        product(level, matrix * channels[:, None], scaled),
+        make_node("ReduceMax", [source], [peak], axes=[-1]),
+        make_node("Div", [source, peak], [level]),
+        product(level, scaled),
         make_node("Mul", [scaled, peak], [result]),
     ]

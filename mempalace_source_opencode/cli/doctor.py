@@ -1,5 +1,7 @@
 """`mempalace-opencode doctor`."""
 
+import logging
+
 import click
 
 from ..errors import Exit
@@ -13,6 +15,8 @@ from .common import json_option, palace_option, say, say_json
 @json_option
 def command(places: Places, as_json: bool) -> None:
     """Check each link from OpenCode to the palace and back. Exits 1 if one is broken."""
+    # MemPalace logs a traceback for each fault that the findings put in one line.
+    logging.disable()
     findings = []
     for finding in examine(places):
         findings.append(finding)

@@ -108,7 +108,13 @@ def _model(places: Places) -> Findings:
 def _palace(places: Places) -> Findings:
     if not palace_exists(places.palace):
         raise Failure(NO_PALACE.format(places.palace))
-    open_to_read(places.palace).page(0, None)
+    try:
+        open_to_read(places.palace).page(0, None)
+    except Failure as failure:
+        cause = str(failure).splitlines()[0].rstrip(".")
+        raise Failure(
+            f"{cause}. `mempalace repair-status` says more, and `mempalace repair` mends it."
+        ) from failure
     yield "ok", places.palace
     if busy := _lasting_hold(places.palace):
         if Hub.find(places.palace):

@@ -55,8 +55,6 @@ class Installation(msgspec.Struct, frozen=True):
     def worker_environment(self) -> dict[str, str]:
         """The worker serves every window, so the one that starts it must not choose its folders."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
-        # ONNX Runtime reports to Microsoft unless told not to.
-        inherited.setdefault("ORT_DISABLE_TELEMETRY", "1")
         return inherited | self.environment | {"MEMPALACE_PALACE_PATH": self.places.palace}
 
 

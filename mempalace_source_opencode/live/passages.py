@@ -1,14 +1,16 @@
 """The few passages from a project's past that bear on a prompt."""
 
-from collections.abc import Collection, Sequence
+import re
 from typing import Any
 
 import msgspec
 
 from ..files import digest
+from ..palace.embedding import shared_embedder
 from ..settings import Settings
-from ..text import shorten
+from ..text import shorten, storable
 from ..transcripts.filters import masker
+from ..transcripts.injected import without_injected
 from .quoting import CAUTION, clipped, defused, fenced, quoted
 
 HEADING = f"From this project's memory, found by similarity to the message above. {CAUTION}"
@@ -18,11 +20,15 @@ CANDIDATES = 24
 SHORTEST_PASSAGE = 200
 # "yes", "continue" and "fix it" are close to every other time that they were said.
 SHORTEST_PROMPT_BYTES = 16
+# Far more than the model reads, but it spares the tokenizer a pasted log.
+LONGEST_QUERY = 4000
+# Chosen with the default threshold, by benchmarks/recall_threshold.py.
+WORDS_WEIGHT = 0.35
 
 
 class Passage(msgspec.Struct, frozen=True):
     text: str
-    similarity: float
+    relevance: float
     metadata: dict[str, Any]
 
     @property
@@ -45,36 +51,52 @@ class Passage(msgspec.Struct, frozen=True):
         return f"[{' | '.join(facts)}]"
 
 
-def is_searchable(prompt: str) -> bool:
-    return len(prompt.strip(' \n"').encode()) >= SHORTEST_PROMPT_BYTES
+class Query(msgspec.Struct, frozen=True):
+    vector: list[float]
+    stems: set[str]
+
+    @classmethod
+    def of(cls, prompt: str, settings: Settings) -> "Query | None":
+        words = without_injected(storable(prompt))[:LONGEST_QUERY]
+        if len(words.strip(' \n"').encode()) < SHORTEST_PROMPT_BYTES:
+            return None
+        return cls(shared_embedder(settings).embed([words])[0], _stems(words))
+
+    def relevance(self, text: str, cosine: float) -> float:
+        """Shared words tell the same subject from one that only sounds alike."""
+        return cosine + WORDS_WEIGHT * len(self.stems & _stems(text)) / (len(self.stems) or 1)
 
 
-def relevant(
-    collection: Any, vector: Sequence[float], wing: str, session: str, seen: Collection[str], least: float
-) -> list[Passage]:
-    """The best passages of other conversations, less those that this one has been shown."""
-    found = _nearest(collection, vector, {"wing": wing})
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in re.findall(r"[^\W_]{4,}", text.lower())}
+
+
+def relevant(collection: Any, query: Query, wing: str, session: str, threshold: float) -> list[Passage]:
+    """The best passages of other conversations."""
+    found = _nearest(collection, query, {"wing": wing})
     others = [passage for passage in found if not passage.is_from(session)]
-    if len(others) < MOST_PASSAGES and len(found) == CANDIDATES and found[-1].similarity >= least:
+    if len(others) < MOST_PASSAGES and len(found) == CANDIDATES and found[-1].relevance >= threshold:
         # A long conversation has crowded out the rest. This filter is too slow to use every time.
         elsewhere = {"$and": [{"wing": wing}, {"source_file": {"$ne": SCHEME + session}}]}
-        others = [p for p in _nearest(collection, vector, elsewhere) if not p.is_from(session)]
-    distinct = {passage.key: passage for passage in others if passage.similarity >= least}
-    # What was shown keeps its place, or a repeated question would dig up ever weaker matches.
-    return [passage for passage in list(distinct.values())[:MOST_PASSAGES] if passage.key not in seen]
+        others = [p for p in _nearest(collection, query, elsewhere) if not p.is_from(session)]
+    distinct = {passage.key: passage for passage in others if passage.relevance >= threshold}
+    return list(distinct.values())[:MOST_PASSAGES]
 
 
-def _nearest(collection: Any, vector: Sequence[float], where: dict[str, Any]) -> list[Passage]:
+def _nearest(collection: Any, query: Query, where: dict[str, Any]) -> list[Passage]:
+    include = ["documents", "metadatas", "distances"]
     found = collection.query(
-        query_embeddings=[[float(number) for number in vector]],
-        n_results=CANDIDATES,
-        where=where,
-        include=["documents", "metadatas", "distances"],
+        query_embeddings=[query.vector], n_results=CANDIDATES, where=where, include=include
     )
     # Old palaces measure the squared distance, which between unit vectors is twice the cosine distance.
     scale = 2 if collection.distance_metric == "l2" else 1
     hits = zip(found.documents[0], found.distances[0], found.metadatas[0], strict=True)
-    return [Passage(text, 1 - distance / scale, metadata or {}) for text, distance, metadata in hits if text]
+    scored = (
+        Passage(text, query.relevance(text, 1 - distance / scale), metadata or {})
+        for text, distance, metadata in hits
+        if text
+    )
+    return sorted(scored, key=lambda passage: -passage.relevance)
 
 
 def render(passages: list[Passage], settings: Settings) -> tuple[str, list[Passage]]:

@@ -15,16 +15,11 @@ from ..palace.private import McpServer
 from ..palace.wings import Wings
 from ..places import Places
 from ..settings import Settings
-from ..text import storable
-from ..transcripts.injected import without_injected
 from . import passages
 from .briefing import briefing
 from .messages import Answer, Recall
 from .problems import NO_PALACE
 from .told import Told
-
-# Far more than the model reads, but it spares the tokenizer a pasted log.
-LONGEST_QUERY = 4000
 
 
 class Recaller:
@@ -40,18 +35,18 @@ class Recaller:
         if not palace_exists(self._places.palace):
             raise Failure(NO_PALACE.format(self._places.palace))
         wing = Wings(self._places, settings).for_folder(ask.directory, ask.project)
-        prompt = without_injected(storable(ask.prompt))[:LONGEST_QUERY]
-        searching = settings.recall_per_prompt and passages.is_searchable(prompt)
-        vector = shared_embedder(settings).embed([prompt])[0] if searching else None
+        query = passages.Query.of(ask.prompt, settings) if settings.recall_per_prompt else None
         with self._palace() as collection:
             told = Told.load(self._places, ask.session)
             if settings.recall_at_start and told.briefing is None:
                 told.briefing = briefing(self._places.palace, wing, settings)
-            found = []
-            if vector is not None:
-                least = settings.recall_min_similarity
-                found = passages.relevant(collection, vector, wing, ask.session, told.seen, least)
-            text, shown = passages.render(found, settings)
+            best = (
+                passages.relevant(collection, query, wing, ask.session, settings.recall_threshold)
+                if query
+                else []
+            )
+            # What was shown is not replaced, or a repeated question would dig up ever weaker matches.
+            text, shown = passages.render([p for p in best if p.key not in told.seen], settings)
             # A late answer reaches nobody, so its passages are still to be shown.
             if time.time() * 1000 < ask.deadline:
                 told.passages.setdefault(ask.message, []).extend(passage.key for passage in shown)
@@ -67,7 +62,7 @@ class Recaller:
     def warm_up(self, settings: Settings) -> None:
         """Loads the model and the palace's index, which a write unloads."""
         if palace_exists(self._places.palace):
-            vector = [float(number) for number in shared_embedder(settings).embed(["warm"])[0]]
+            vector = shared_embedder(settings).embed(["warm"])[0]
             with self._palace() as collection:
                 collection.query(query_embeddings=[vector], n_results=1, include=["distances"])
 

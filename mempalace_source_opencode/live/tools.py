@@ -21,7 +21,7 @@ class Tools:
         name, _ = tool_called(request)
         if name and (hub := Hub.find(self._palace)):
             try:
-                forwarded: Message = hub._post(json.dumps(request))
+                forwarded: Message = hub.post(json.dumps(request))
             except HubGone:
                 return refusal(request, "The palace's hub did not answer. Check `mempalace serve`.")
             return forwarded

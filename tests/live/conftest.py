@@ -1,5 +1,6 @@
 import pytest
 
+from ..home import BIN
 from .live import Live
 from .model import Model
 from .opencode import BINARIES, OpenCode
@@ -20,3 +21,13 @@ def opencode(request, live):
     end_processes_of(live.home)
     model.close()
     assert model.refused == [], "OpenCode tried to reach the network"
+
+
+@pytest.fixture
+def no_schedulers(home, tmp_path):
+    """The only folder on the PATH. A real crontab belongs to the user, whatever HOME says."""
+    folder = tmp_path / "programs"
+    folder.mkdir()
+    (folder / "mempalace-opencode").symlink_to(BIN / "mempalace-opencode")
+    home.env["PATH"] = str(folder)
+    return folder

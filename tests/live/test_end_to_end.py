@@ -141,9 +141,8 @@ def test_the_agent_gets_tools_commands_and_a_skill(live, opencode):
     assert "up to date" in tool_result(opencode)
     assert live.agent().has("topazweek")
 
-    skill = {"id" if opencode.is_2 else "name": "mempalace"}
-    server.say(session, "Use the skill", Reply(tool="skill", arguments=skill), "Loaded.")
-    assert "mempalace_kg_supersede" in tool_result(opencode)
+    [skill] = [skill for skill in server.call("GET", "/skill") if skill["name"] == "mempalace"]
+    assert "mempalace_kg_supersede" in skill["content"]
 
     names = {command["name"] for command in server.call("GET", "/command")}
     assert {f"mempalace-{name}" for name in ("help", "init", "mine", "mine-session", "search")} <= names

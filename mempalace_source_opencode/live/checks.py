@@ -15,12 +15,13 @@ import msgspec
 
 from .. import schedule
 from ..errors import Busy, Failure
+from ..launch import carried_environment
 from ..palace.access import holding, open_to_read
 from ..palace.embedding import shared_embedder
 from ..palace.hub import Hub
 from ..palace.identity import palace_exists
 from ..places import Places
-from ..settings import config_file, load_settings
+from ..settings import ENV_PREFIX, config_file, load_settings
 from ..stores.catalog import Catalog
 from ..stores.locations import default_stores
 from ..text import counted
@@ -146,6 +147,11 @@ def _plugin(places: Places) -> Findings:
     if installation.places.palace_key != places.palace_key:
         raise Failure(f"It fills {installation.places.palace}, not {places.palace}. {RUN_SETUP}")
     yield "ok", installation.plugin
+    newer = [
+        name for name, value in carried_environment().items() if installation.environment.get(name) != value
+    ]
+    if unheeded := [name for name in newer if not name.startswith((ENV_PREFIX, "OPENCODE_"))]:
+        yield "note", f"It was set up without this shell's {', '.join(unheeded)}. {RUN_SETUP}"
 
 
 def _neighbours(places: Places) -> Findings:

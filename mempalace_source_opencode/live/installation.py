@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ..errors import Failure
+from ..launch import carried_environment
 from ..places import Places
 from ..settings import Settings, load_settings
 from .messages import Window
@@ -53,8 +54,9 @@ class Installation(msgspec.Struct, frozen=True):
         return [self.python, "-P", "-m", f"{__package__}.{module}", str(self.record), *arguments]
 
     def worker_environment(self) -> dict[str, str]:
-        """The worker serves every window, so the one that starts it must not choose its folders."""
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
+        """The worker serves every window, so the one that starts it must not choose its settings."""
+        windows_own = carried_environment()
+        inherited = {name: value for name, value in os.environ.items() if name not in windows_own}
         return inherited | self.environment | {"MEMPALACE_PALACE_PATH": self.places.palace}
 
 

@@ -15,7 +15,9 @@ import { createInterface } from "node:readline"
  */
 const SETUP = JSON.parse("{}")
 const WAIT_MS = { firstPrompt: 6000, prompt: 1000, filing: 60_000 }
-const MINE_SESSION = "File this conversation in MemPalace now. Finished turns are filed without this."
+const TOOL = "mempalace_mine_session"
+const TOOL_FILES = ["tool", "tools"].flatMap((folder) => [`${folder}/${TOOL}.js`, `${folder}/${TOOL}.ts`])
+const TOOL_HELP = "File this conversation in MemPalace now. Finished turns are filed without this."
 const TOO_SLOW = {
   problem: "Memory did not answer in time. If that goes on, run `mempalace-opencode doctor`.",
 }
@@ -113,14 +115,12 @@ function ourServers(entries) {
   ])
 }
 
-/** OpenCode 1 lets either of two skills of one name win, so we look where it looks. */
-function hasOwnSkill(/** @type {string} */ directory, /** @type {string[]} */ configured) {
-  const folders = configured.map((path) => resolve(directory, path.replace(/^~(?=\/)/, homedir)))
+/** OpenCode 1 lets a plugin's skill or tool displace the user's, so we look for theirs where it does. */
+function usersOwn(/** @type {string} */ directory, /** @type {string[]} */ ...files) {
   const roots = [homedir(), directory]
   for (let up = directory; dirname(up) !== up; up = dirname(up)) roots.push(dirname(up))
   const homes = roots.flatMap((root) => [".opencode", ".claude", ".agents"].map((name) => join(root, name)))
-  for (const home of [SETUP.configFolder, ...homes]) folders.push(join(home, "skills"), join(home, "skill"))
-  return folders.some((folder) => existsSync(join(folder, "mempalace", "SKILL.md")))
+  return [SETUP.configFolder, ...homes].some((home) => files.some((file) => existsSync(resolve(home, file))))
 }
 
 /** OpenCode 1. @type {import("@opencode-ai/plugin").Plugin} */
@@ -140,7 +140,8 @@ async function server({ client, directory, project }) {
       config.mcp = { ...config.mcp, ...Object.fromEntries(ourServers(Object.entries(config.mcp ?? {}))) }
       config.command = { ...SETUP.commands, ...config.command }
       const paths = config.skills?.paths ?? []
-      if (!hasOwnSkill(directory, paths))
+      const listed = paths.map((path) => resolve(directory, path.replace(/^~(?=\/)/, homedir)))
+      if (!usersOwn(directory, ...["skill", "skills", ...listed].map((at) => `${at}/mempalace/SKILL.md`)))
         config.skills = { ...config.skills, paths: [...paths, SETUP.skills] }
     },
     async event({ event: { type, properties } }) {
@@ -165,13 +166,9 @@ async function server({ client, directory, project }) {
       if (sessionID && !system[0]?.startsWith("You are a title generator"))
         system[0] = await briefed(place, sessionID, system[0])
     },
-    tool: {
-      mempalace_mine_session: {
-        description: MINE_SESSION,
-        args: {},
-        execute: (_, { sessionID }) => mineSession(sessionID),
-      },
-    },
+    tool: usersOwn(directory, ...TOOL_FILES)
+      ? {}
+      : { [TOOL]: { description: TOOL_HELP, args: {}, execute: (_, call) => mineSession(call.sessionID) } },
   }
 }
 
@@ -180,9 +177,11 @@ const CHANGES = /^session\.(execution\.(?!started)|revert\.|compaction\.ended|re
 /** OpenCode 2. @type {import("@opencode/plugin/promise/plugin").Plugin["setup"]} */
 async function setup(ctx) {
   if (!ctx.session?.hook) return // OpenCode 1.17 and later call this too.
+  // The user sees the description. The model sees the text, and must not set about the repair.
+  const text = "MemPalace has shown the user a notice. It needs nothing from you."
   /** @type {Place["tell"]} */
   const tell = (problem, sessionID) =>
-    ctx.session.synthetic({ sessionID, text: problem, description: `MemPalace: ${problem}`, resume: false })
+    ctx.session.synthetic({ sessionID, text, description: `MemPalace: ${problem}`, resume: false })
   const place = { directory: ctx.location.directory, project: ctx.location.project.id, tell }
   warmUp()
   await ctx.session.hook("prompt", async (event) => {
@@ -221,10 +220,10 @@ async function setup(ctx) {
       })
   })
   await ctx.tool.transform((tools) => {
-    if (tools.get("mempalace_mine_session")) return
+    if (tools.get(TOOL)) return
     tools.add({
-      name: "mempalace_mine_session",
-      description: MINE_SESSION,
+      name: TOOL,
+      description: TOOL_HELP,
       options: { codemode: false },
       input: { type: "object", properties: {} },
       execute: async (_, { sessionID }) => ({ content: await mineSession(sessionID) }),

@@ -3,10 +3,11 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from mempalace.hub_client import discover_hub
 
+from ..errors import Busy
 from ..palace.identity import palace_exists, read_mark
 from ..palace.private import McpServer
 from . import pending, plugin_file, told
@@ -49,6 +50,9 @@ class Services:
 
     def close(self) -> None:
         self.capturer.close()
+        # Waits for an agent's write to end.
+        with suppress(Busy), self._server.excluded():
+            pass
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

@@ -48,9 +48,10 @@ class Worker:
         self._leaving = False
         self._services = ThreadPoolExecutor(1).submit(_load_services, installation)
 
-    def run(self) -> None:
+    def run(self, starter: int) -> None:
         try:
             self._listen()
+            _report_listening(starter)
             with self._changed:
                 while not self._leaving:
                     if not self._changed.wait(None if self._connections else self._linger):
@@ -76,7 +77,6 @@ class Worker:
                     threading.Thread(target=self._serve, args=(line, address), daemon=True).start()
 
         threading.Thread(target=accept, daemon=True).start()
-        _report_listening()
 
     def _serve(self, line: Line, address: Address) -> None:
         with suppress(OSError), closing(line):
@@ -126,12 +126,15 @@ def _load_services(installation: Installation) -> "Services":
     return Services(installation)
 
 
-def _report_listening() -> None:
+def _report_listening(starter: int) -> None:
     with suppress(OSError):
-        os.write(_STARTER, b"\n")
+        os.write(starter, b"\n")
 
 
 def main(record: str, linger: str | float = LINGER_SECONDS) -> None:
+    # Only the one line may reach the starter's pipe, which nobody reads afterwards.
+    starter = os.dup(1)
+    os.dup2(2, 1)
     logging.basicConfig(format="%(asctime)s %(message)s")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     installation = Installation.load(Path(record))
@@ -141,16 +144,13 @@ def main(record: str, linger: str | float = LINGER_SECONDS) -> None:
     while time.monotonic() < deadline:
         with suppress(OSError):
             Line.to_worker(installation).close()
-            _report_listening()
+            _report_listening(starter)
             return
         with suppress(Timeout), only_worker.acquire(timeout=0.1):
-            Worker(installation, float(linger)).run()
+            Worker(installation, float(linger)).run(starter)
             return
     sys.exit(f"Another worker holds {only_worker.lock_file} and does not answer.")
 
 
 if __name__ == "__main__":
-    # Only the one line may reach the starter's pipe, which nobody reads afterwards.
-    _STARTER = os.dup(1)
-    os.dup2(2, 1)
     main(*sys.argv[1:])

@@ -150,18 +150,26 @@ def test_the_agent_gets_tools_commands_and_a_skill(live, opencode):
     assert server.command(session, "mempalace-status").prompt.startswith("My own status.")
 
 
-def test_the_users_own_server_and_skill_win_and_a_missing_python_is_told_once(live, opencode):
+def test_the_users_own_entries_win_and_opencode_works_without_the_worker(live, opencode):
     opencode.configure(mcp={"mempalace": {"type": "local", "command": [sys.executable, "-c", "'my own'"]}})
     skill = opencode.config_folder / "skills/mempalace/SKILL.md"
     skill.parent.mkdir(parents=True)
     skill.write_text("---\nname: mempalace\ndescription: My own skill\n---\nMine.\n")
+    tool = opencode.config_folder / "tools/mempalace_mine_session.js"
+    tool.parent.mkdir()
+    tool.write_text('export default { description: "My own tool", args: {}, execute: async () => "" }')
     live.set_up()
     shop = repository(live)
     server = warm_server(live, opencode, shop)
     sent = server.say(server.new_session(), "Hello")
+    # OpenCode 2 reads no such folder.
+    assert opencode.is_2 or "My own tool" in json.dumps(sent.body)
     assert "My own skill" in json.dumps(sent.body)
     assert "Long-term memory across conversations" not in json.dumps(sent.body)
     assert not [relay for relay in processes_of(live.home, "relay") if "mcp" in relay.cmdline()]
+
+    live.worker().suspend()
+    assert RECALL not in server.say(server.new_session(), "Hello, with a worker that hangs").system
 
     end_processes_of(live.home)
     gone = str(live.home.path / "gone/python")

@@ -13,6 +13,7 @@ import pytest
 from mempalace.server_registry import read_live_serverinfo
 
 from mempalace_source_opencode.live import pending, wire
+from mempalace_source_opencode.live.messages import Capture, Window
 
 from ..home import ROOT
 from ..store import Store
@@ -24,6 +25,13 @@ from mempalace.palace import mine_palace_lock
 with mine_palace_lock(sys.argv[1]):
     print("held", flush=True)
     sys.stdin.read()
+"""
+WITHOUT_SOCKETS = """
+import socket, sys
+from unittest.mock import Mock
+from mempalace_source_opencode.live import worker
+socket.create_server = Mock(side_effect=PermissionError)
+worker.main(sys.argv[1])
 """
 NOTE = {"wing": "shop", "room": "notes", "content": "Refunds take topazweek days."}
 
@@ -113,6 +121,14 @@ def test_a_turn_is_filed_though_opencode_exits_before_the_worker_is_up(live, sto
     assert window.process.wait(60) == 0
     until(lambda: not pending.count(live.installation))
     assert count(live, "lastberyl") == 1
+
+
+def test_a_worker_that_may_not_listen_files_what_is_pending_and_exits(live, store):
+    session = store.talk("In a sandbox", "It is oneshotflint.")
+    pending.add(live.installation, Capture(session, window=Window((str(live.home.store),))))
+    done = subprocess.run([sys.executable, "-c", WITHOUT_SOCKETS, live.installation.record], timeout=120)
+    assert done.returncode == 0
+    assert count(live, "oneshotflint") == 1
 
 
 def test_each_window_is_read_from_its_own_store_with_its_own_settings(live, store):

@@ -1,0 +1,198 @@
+"""How soon a turn is searchable, what recall adds to a prompt, and what the worker costs.
+
+    python -m benchmarks.live CORPUS [LARGE]
+
+The palace is the corpus, padded to 50,000 drawers that are all in the project's wing, which is the worst case
+for recall. With LARGE, a folder that `benchmarks.large` has built, it is a copy of that palace and its state.
+"""
+
+import json
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from mempalace_source_opencode.files import stamp
+from mempalace_source_opencode.palace.identity import mark_file
+from mempalace_source_opencode.places import Places
+from tests.home import Home
+from tests.live.live import Live
+from tests.live.model import Model
+from tests.live.opencode import BINARIES, OpenCode
+from tests.live.processes import end_processes_of, processes_of, until
+from tests.store import Store
+
+from . import corpus, large
+from .timing import timed
+
+DRAWERS = 50_000
+TURNS = 15
+IDLE_SECONDS = 30
+
+_PAD = """
+import sys, numpy
+from mempalace.palace import get_collection
+palace, wanted = get_collection(sys.argv[1]), int(sys.argv[2])
+real, chance = palace.get(include=["documents", "metadatas", "embeddings"]), numpy.random.default_rng(1)
+for lap in range(wanted // len(real.ids)):
+    vectors = numpy.array(real.embeddings) + chance.normal(0, 0.03, numpy.shape(real.embeddings))
+    palace.upsert(
+        ids=[f"{lap}-{i}" for i in real.ids],
+        documents=[f"{text} {lap}" for text in real.documents],
+        metadatas=[{**m, "wing": "shop", "source_file": f"{m['source_file']}{lap}"} for m in real.metadatas],
+        embeddings=(vectors / numpy.linalg.norm(vectors, axis=1, keepdims=True)).tolist(),
+    )
+"""
+_COUNT = "import sys; from mempalace.palace import get_collection; print(get_collection(sys.argv[1]).count())"
+
+
+def show(label, seconds):
+    figures = f"median {statistics.median(seconds):6.3f} s   worst {max(seconds):6.3f} s   of {len(seconds)}"
+    print(f"{label:<52}{figures}  (load {os.getloadavg()[0]:.1f})", flush=True)
+
+
+def fill(home, documents, large_folder):
+    if large_folder:
+        built = Home(Path(large_folder, "ours"))
+        for folder in ("palace", "data", "state"):
+            shutil.copytree(getattr(built, folder), getattr(home, folder))
+        old, new = (
+            Places(str(h.palace), str(home.data), str(home.state)).palace_state for h in (built, home)
+        )
+        old.rename(new)
+    else:
+        corpus.write_store(documents, home.path / "corpus")
+        home.cli("sync", home.path / "corpus")
+        home.run(sys.executable, "-c", _PAD, home.palace, DRAWERS, timeout=None)
+    print(home.run(sys.executable, "-c", _COUNT, home.palace).stdout.strip(), "drawers")
+
+
+class Bench:
+    def __init__(self, live, documents, questions):
+        self.live, self.documents, self.questions = live, documents, questions
+        self.shop, self.model = live.project(), Model()
+        said = (
+            corpus.spoken_parts(m) for d in documents for m in d["messages"] if m["info"]["role"] != "user"
+        )
+        self.answers = (p["text"] for parts in said for p in parts if 700 < len(p["text"]) < 3000)
+
+    def recall(self, window, session, prompt):
+        started = time.monotonic()
+        answer = window.recall(session, self.shop, prompt)
+        assert "problem" not in answer, answer
+        return time.monotonic() - started, answer.get("text", "")
+
+    def turns(self, label, server, window):
+        """From the model's answer until another conversation's recall has found it, that search included."""
+        session, filed, first, later = server.new_session(), [], [], []
+        for question in self.questions[:TURNS]:
+            marker = f"ticket{time.time_ns()}"
+            subject = f"What is the state of {marker}, on the zebra crossing's {next(self.answers)[:40]}?"
+            sent = server.say(session, subject, next(self.answers))
+            until(lambda m=marker, s=subject: self.is_found(window, m, s), every=0)
+            filed.append(time.monotonic() - sent.at)
+            time.sleep(0.5)
+            first.append(self.recall(window, f"ses_{marker}", question)[0])
+            later.append(self.recall(window, f"ses_{marker}", f"Tell me more: {question}")[0])
+        show(f"{label}: turn to searchable", filed)
+        show(f"{label}: recall, first prompt", first)
+        show(f"{label}: recall, later prompt", later)
+
+    def is_found(self, window, marker, subject):
+        # Searching all the while would slow down what is measured.
+        mark = mark_file(str(self.live.home.palace))
+        until(lambda: stamp(mark) != getattr(self, "mark", None), every=0.01)
+        self.mark = stamp(mark)
+        return marker in self.recall(window, "ses_watcher", subject)[1]
+
+    def warm(self, version):
+        opencode, window = OpenCode(version, self.live.home, self.model), self.live.window()
+        server = opencode.serve(self.shop)
+        server.say(server.new_session(), "A first turn, to warm both up")
+        self.recall(window, "ses_watcher", "A first search, to fix the briefing")
+        time.sleep(5)
+        self.turns(f"OpenCode {version}", server, window)
+        return server, window
+
+    def during_backfill(self, server, window):
+        store = Store(self.live.home.path / "history")
+        for document in large.variations(self.documents, 8 * len(self.documents)):
+            document["info"]["id"] += "b"
+            document["info"]["projectID"] += "b"
+            document["info"]["directory"] += "b"
+            corpus.add_to_store(store, document)
+        store.close()
+        backfill = self.live.home.start("mempalace-opencode", "sync", store.file.parent)
+        time.sleep(10)
+        self.turns("during a backfill", server, window)
+        assert backfill.poll() is None, "the backfill ended before the measurement did"
+        backfill.terminate()
+        backfill.communicate()
+
+    def footprint(self):
+        worker = self.live.worker()
+        relays = [relay.memory_info().rss >> 20 for relay in processes_of(self.live.home, "relay")]
+        print(f"worker {worker.memory_info().rss >> 20} MB, each relay {max(relays)} MB")
+        self.live.agent().call("search", query="invoices")
+        print(f"worker after an agent's search {worker.memory_info().rss >> 20} MB")
+        time.sleep(2)
+        before = sum(worker.cpu_times()[:2])
+        time.sleep(IDLE_SECONDS)
+        print(f"worker's CPU in {IDLE_SECONDS} idle seconds: {sum(worker.cpu_times()[:2]) - before:.2f} s")
+
+    def cold(self, version):
+        seconds, remembered = {True: [], False: []}, 0
+        plugin = self.live.plugin.read_bytes()
+        for with_plugin in (False, True) * 3:
+            end_processes_of(self.live.home)
+            self.live.plugin.write_bytes(plugin) if with_plugin else self.live.plugin.unlink()
+            started = time.monotonic()
+            OpenCode(version, self.live.home, self.model).run(
+                self.shop, "What about the zebra crossing's ticket?"
+            )
+            seconds[with_plugin].append(self.model.steps[-1].at - started)
+            remembered += "<mempalace-recall>" in self.model.steps[-1].system
+            time.sleep(2)
+        show(f"cold `opencode run` {version} to the model, without", seconds[False])
+        show(f"cold `opencode run` {version}, with memory {remembered} of 3", seconds[True])
+
+    def baseline(self):
+        """What other plugins do after a turn: mine the conversation's transcript again."""
+        home, plain = self.live.home, self.live.home.path / "plain"
+        plain.mkdir()
+        seconds = []
+        for number in range(TURNS):
+            with (plain / "conversation.txt").open("a", encoding="utf-8") as transcript:
+                transcript.write(f"> {self.questions[number]}\n\n{next(self.answers)}\n\n")
+            if number in (0, TURNS // 2, TURNS - 1):
+                seconds.append(timed(home, "mempalace", "mine", plain, "--mode", "convos").wall)
+        show("baseline: re-mine at the first, middle and last turn", seconds)
+
+
+def main(folder, large_folder=None):
+    documents = corpus.load(folder)
+    lines = Path(folder, "questions.jsonl").read_text("utf-8").splitlines()
+    with tempfile.TemporaryDirectory() as scratch:
+        live = Live(Home(scratch))
+        fill(live.home, documents, large_folder)
+        live.set_up("--no-backfill")
+        bench = Bench(live, documents, [json.loads(line)["question"] for line in lines])
+        try:
+            for version in BINARIES:
+                end_processes_of(live.home)
+                server, window = bench.warm(version)
+                if not server.is_2:
+                    bench.footprint()
+                    bench.during_backfill(server, window)
+                bench.cold(version)
+            end_processes_of(live.home)
+            bench.baseline()
+        finally:
+            end_processes_of(live.home)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

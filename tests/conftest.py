@@ -1,15 +1,31 @@
 import os
+import tempfile
+from contextlib import closing
+from importlib import import_module
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from .home import Home
+from .store import Store
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.register_profile("fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=30_000)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Chroma fixes the model's folder when it is imported, and that must not be in the developer's home."""
+    scratch = tempfile.TemporaryDirectory()
+    config.add_cleanup(scratch.cleanup)
+    with mock.patch.dict(os.environ, Home(scratch.name).env):
+        from mempalace_source_opencode.palace.model_files import fetch_model
+
+        fetch_model()
+        import_module("chromadb.utils.embedding_functions")
 
 
 @pytest.fixture
@@ -21,3 +37,10 @@ def home(tmp_path, monkeypatch):
     for name, value in home.env.items():
         monkeypatch.setenv(name, value)
     return home
+
+
+@pytest.fixture
+def store(home):
+    """An empty OpenCode database in the home's default place."""
+    with closing(Store(home.store)) as store:
+        yield store

@@ -10,10 +10,10 @@ from mempalace.config import MempalaceConfig
 from ..errors import Failure
 from ..settings import Settings, read_config
 from . import minilm, private
+from .access import load_back_ends
 from .cutting import Cutter
 from .identity import backend_files
 from .metadata import Metadata
-from .model_files import fetch_model
 
 # A batch of vectors on its way, and the place of one among them.
 Promise = tuple[Future[list[list[float]]], int]
@@ -55,17 +55,27 @@ def _thread_count() -> int:
 
 class Embedder:
     def __init__(self, settings: Settings, palace: str) -> None:
+        self._is_prepared = False
         self._exact = settings.exact_vectors
         self._quick = _is_default_setup(palace)
         # MemPalace's embedders bring their own threads, and want batches.
         self.threads, self.batch = (_thread_count(), 1) if self._quick else (1, 32)
 
+    def prepare(self) -> None:
+        """Downloads and imports, in the caller's thread: two threads that import Chroma at once can deadlock."""
+        if self._is_prepared:
+            return
+        if _uses_minilm():
+            minilm.prepare(exact=self._exact or not self._quick)
+        if not self._quick:
+            load_back_ends()
+        self._is_prepared = True
+
     def embed(self, texts: Sequence[str], metadatas: Sequence[Metadata] = ()) -> list[list[float]]:
+        self.prepare()
         try:
             if self._quick:
                 return [minilm.embed(text, exact=self._exact) for text in texts]
-            if _uses_minilm():
-                fetch_model()
             return private.embed_documents(list(texts), list(metadatas) or [{} for _ in texts])
         except Failure:
             raise
@@ -97,7 +107,8 @@ class EmbeddingPool:
 
     def submit(self, texts: dict[str, Metadata]) -> dict[str, Promise]:
         promised: dict[str, Promise] = {}
-        waiting = list(texts)
+        if waiting := list(texts):
+            self._embedder.prepare()
         for start in range(0, len(waiting), self._embedder.batch):
             some = waiting[start : start + self._embedder.batch]
             future = self._threads.submit(self._embedder.embed, some, [texts[text] for text in some])

@@ -87,24 +87,37 @@ def _exact_session() -> Any:
     return _open(fetch_model() / "model.onnx")
 
 
-@_once
-def _quick_session() -> Any:
-    """The 8-bit model, made once and kept beside the original, if it is accurate on this processor."""
+def _quick_files() -> tuple[Path, Path]:
+    """The 8-bit model and the true vector of `_CHECK`, beside the original. Made at first use."""
     model = fetch_model() / "model.onnx"
     name = model.parent.parent / f"mempalace-opencode-{digest(_RECIPE, model.stat().st_size, length=8)}"
     quick, truth = name.with_suffix(".onnx"), name.with_suffix(".json")
-    with suppress(Exception):  # Whatever goes wrong here, the exact model gives the right result.
-        if not (truth.exists() and quick.exists()):
-            from .quantize import quantized
+    if not (truth.exists() and quick.exists()):
+        from .quantize import quantized
 
-            write_private(quick, quantized(model, lambda probe, text: _outputs(_open(probe), _tokens(text))))
-            write_json(truth, _vector(_exact_session(), _tokens(_CHECK)).tolist())
+        write_private(quick, quantized(model, lambda probe, text: _outputs(_open(probe), _tokens(text))))
+        write_json(truth, _vector(_exact_session(), _tokens(_CHECK)).tolist())
+    return quick, truth
+
+
+@_once
+def _quick_session() -> Any:
+    """The 8-bit model, if it is accurate on this processor."""
+    with suppress(Exception):  # Whatever goes wrong here, the exact model gives the right result.
+        quick, truth = _quick_files()
         # Signed weights are quicker, but overflow on x86 processors without VNNI.
         for unsigned in (False, True):
             session = _open(quick, unsigned=unsigned)
             if _vector(session, _tokens(_CHECK)) @ json.loads(truth.read_bytes()) >= 0.997:
                 return session
     return _exact_session()
+
+
+def prepare(*, exact: bool) -> None:
+    fetch_model()
+    if not exact:
+        with suppress(Exception):  # As above.
+            _quick_files()
 
 
 def embed(text: str, *, exact: bool) -> list[float]:

@@ -25,9 +25,9 @@ _SMOOTHING = 0.3
 _EXACT_LAYERS = 2
 
 
-def quantized(source: Path, outputs_of: Callable[[bytes, str], list[Any]]) -> bytes:
+def quantized(file: Path, outputs_of: Callable[[bytes, str], list[Any]]) -> bytes:
     """`outputs_of` runs a model on a text."""
-    model = onnx.load(source)
+    model = onnx.load(file)
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
     products = [node for node in graph.node if node.op_type == "MatMul" and node.input[1] in weights]

@@ -146,5 +146,5 @@ def _free_name(folder: str, taken: set[str]) -> str:
 
 def _slug(name: str) -> str:
     """MemPalace's rule, then whatever it takes for MemPalace to accept the result."""
-    slug = re.sub(r"[^\w.']+|\.{2,}", "_", normalize_wing_name(name))
+    slug = re.sub(r"_*(?:(?:[^\w.']|\.{2,})_*)+", "_", normalize_wing_name(name))
     return slug[:60].strip("_.'")

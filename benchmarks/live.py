@@ -13,6 +13,7 @@ import statistics
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from mempalace_source_opencode.files import stamp
@@ -74,6 +75,7 @@ class Bench:
     def __init__(self, live, documents, questions):
         self.live, self.documents, self.questions = live, documents, questions
         self.shop, self.model = live.project(), Model()
+        self.mark_file = mark_file(str(live.home.palace))
         said = (
             corpus.spoken_parts(m) for d in documents for m in d["messages"] if m["info"]["role"] != "user"
         )
@@ -86,13 +88,14 @@ class Bench:
         return time.monotonic() - started, answer.get("text", "")
 
     def turns(self, label, server, window):
-        """From the model's answer until another conversation's recall has found it, that search included."""
+        """From the model's answer until MemPalace's search tool has found the turn, that search included."""
         session, filed, first, later = server.new_session(), [], [], []
         for question in self.questions[:TURNS]:
             marker = f"ticket{time.time_ns()}"
-            subject = f"What is the state of {marker}, on the zebra crossing's {next(self.answers)[:40]}?"
-            sent = server.say(session, subject, next(self.answers))
-            until(lambda m=marker, s=subject: self.is_found(window, m, s), every=0)
+            prompt, answer = f"What about the zebra crossing's {marker}?", next(self.answers)
+            self.mark = stamp(self.mark_file)
+            sent = server.say(session, prompt, answer)
+            until(partial(self.is_found, session, prompt), every=0)
             filed.append(time.monotonic() - sent.at)
             time.sleep(0.5)
             first.append(self.recall(window, f"ses_{marker}", question)[0])
@@ -101,19 +104,23 @@ class Bench:
         show(f"{label}: recall, first prompt", first)
         show(f"{label}: recall, later prompt", later)
 
-    def is_found(self, window, marker, subject):
+    def is_found(self, session, prompt):
         # Searching all the while would slow down what is measured.
-        mark = mark_file(str(self.live.home.palace))
-        until(lambda: stamp(mark) != getattr(self, "mark", None), every=0.01)
-        self.mark = stamp(mark)
-        return marker in self.recall(window, "ses_watcher", subject)[1]
+        until(lambda: stamp(self.mark_file) != self.mark, every=0.01)
+        self.mark = stamp(self.mark_file)
+        hits = self.agent.call("search", query=prompt, source_file=f"opencode://{session}", limit=50)[
+            "results"
+        ]
+        return any(prompt in hit["text"] for hit in hits)
 
     def warm(self, version):
         opencode, window = OpenCode(version, self.live.home, self.model), self.live.window()
         server = opencode.serve(self.shop)
         server.say(server.new_session(), "A first turn, to warm both up")
-        self.recall(window, "ses_watcher", "A first search, to fix the briefing")
         time.sleep(5)
+        self.memory("before any search by an agent")
+        self.agent = self.live.agent()
+        self.agent.call("search", query="A first search, which loads MemPalace's own copy of the model")
         self.turns(f"OpenCode {version}", server, window)
         return server, window
 
@@ -132,12 +139,13 @@ class Bench:
         backfill.terminate()
         backfill.communicate()
 
-    def footprint(self):
-        worker = self.live.worker()
+    def memory(self, when):
+        worker = self.live.worker().memory_info().rss >> 20
         relays = [relay.memory_info().rss >> 20 for relay in processes_of(self.live.home, "relay")]
-        print(f"worker {worker.memory_info().rss >> 20} MB, each relay {max(relays)} MB")
-        self.live.agent().call("search", query="invoices")
-        print(f"worker after an agent's search {worker.memory_info().rss >> 20} MB")
+        print(f"memory {when}: worker {worker} MB, each relay {max(relays)} MB")
+
+    def idle(self):
+        worker = self.live.worker()
         time.sleep(2)
         before = sum(worker.cpu_times()[:2])
         time.sleep(IDLE_SECONDS)
@@ -185,8 +193,10 @@ def main(folder, large_folder=None):
                 end_processes_of(live.home)
                 server, window = bench.warm(version)
                 if not server.is_2:
-                    bench.footprint()
+                    bench.memory("after those turns")
+                    bench.idle()
                     bench.during_backfill(server, window)
+                    bench.memory("after the backfill")
                 bench.cold(version)
             end_processes_of(live.home)
             bench.baseline()

@@ -75,7 +75,9 @@ def report(home, documents, question_files):
         """What the prompt would be given at each threshold."""
         query = passages.Query.of(prompt, settings)
         found = passages.relevant(collection, query, wing, "ses_new", 0) if query else []
-        return [passages.render([p for p in found if p.relevance >= t], settings)[0] for t in THRESHOLDS]
+        return [
+            passages.render([p for p in found if query.relevance(p) >= t], settings)[0] for t in THRESHOLDS
+        ]
 
     def row(label, outcomes):
         shares = "".join(f"{sum(column) / len(outcomes):>6.0%}" for column in zip(*outcomes, strict=True))

@@ -17,6 +17,7 @@ HEADING = f"From this project's memory, found by similarity to the message above
 SCHEME = "opencode://"
 MOST_PASSAGES = 3
 CANDIDATES = 24
+UNFILTERED = 100
 SHORTEST_PASSAGE = 200
 # "yes", "continue" and "fix it" are close to every other time that they were said.
 SHORTEST_PROMPT_BYTES = 16
@@ -28,7 +29,7 @@ WORDS_WEIGHT = 0.35
 
 class Passage(msgspec.Struct, frozen=True):
     text: str
-    relevance: float
+    cosine: float
     metadata: dict[str, Any]
 
     @property
@@ -62,9 +63,10 @@ class Query(msgspec.Struct, frozen=True):
             return None
         return cls(shared_embedder(settings).embed([words])[0], _stems(words))
 
-    def relevance(self, text: str, cosine: float) -> float:
+    def relevance(self, passage: Passage) -> float:
         """Shared words tell the same subject from one that only sounds alike."""
-        return cosine + WORDS_WEIGHT * len(self.stems & _stems(text)) / (len(self.stems) or 1)
+        shared = len(self.stems & _stems(passage.text)) / (len(self.stems) or 1)
+        return passage.cosine + WORDS_WEIGHT * shared
 
 
 def _stems(text: str) -> set[str]:
@@ -72,31 +74,25 @@ def _stems(text: str) -> set[str]:
 
 
 def relevant(collection: Any, query: Query, wing: str, session: str, threshold: float) -> list[Passage]:
-    """The best passages of other conversations."""
-    found = _nearest(collection, query, {"wing": wing})
-    others = [passage for passage in found if not passage.is_from(session)]
-    if len(others) < MOST_PASSAGES and len(found) == CANDIDATES and found[-1].relevance >= threshold:
-        # A long conversation has crowded out the rest. This filter is too slow to use every time.
+    """The best passages of the wing's other conversations."""
+    # A filter takes time for each drawer that passes it, so a large wing is quicker to pick out afterwards.
+    found = [p for p in _nearest(collection, query, UNFILTERED, None) if p.metadata.get("wing") == wing]
+    if sum(not passage.is_from(session) for passage in found) < CANDIDATES:
         elsewhere = {"$and": [{"wing": wing}, {"source_file": {"$ne": SCHEME + session}}]}
-        others = [p for p in _nearest(collection, query, elsewhere) if not p.is_from(session)]
-    distinct = {passage.key: passage for passage in others if passage.relevance >= threshold}
-    return list(distinct.values())[:MOST_PASSAGES]
+        found = _nearest(collection, query, CANDIDATES, elsewhere)
+    candidates = [passage for passage in found if not passage.is_from(session)][:CANDIDATES]
+    scores = {passage.key: (query.relevance(passage), passage) for passage in candidates}
+    ranked = sorted(scores.values(), key=lambda scored: -scored[0])[:MOST_PASSAGES]
+    return [passage for relevance, passage in ranked if relevance >= threshold]
 
 
-def _nearest(collection: Any, query: Query, where: dict[str, Any]) -> list[Passage]:
+def _nearest(collection: Any, query: Query, count: int, where: dict[str, Any] | None) -> list[Passage]:
     include = ["documents", "metadatas", "distances"]
-    found = collection.query(
-        query_embeddings=[query.vector], n_results=CANDIDATES, where=where, include=include
-    )
+    found = collection.query(query_embeddings=[query.vector], n_results=count, where=where, include=include)
     # Old palaces measure the squared distance, which between unit vectors is twice the cosine distance.
     scale = 2 if collection.distance_metric == "l2" else 1
     hits = zip(found.documents[0], found.distances[0], found.metadatas[0], strict=True)
-    scored = (
-        Passage(text, query.relevance(text, 1 - distance / scale), metadata or {})
-        for text, distance, metadata in hits
-        if text
-    )
-    return sorted(scored, key=lambda passage: -passage.relevance)
+    return [Passage(text, 1 - distance / scale, metadata or {}) for text, distance, metadata in hits if text]
 
 
 def render(passages: list[Passage], settings: Settings) -> tuple[str, list[Passage]]:

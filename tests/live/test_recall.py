@@ -1,5 +1,8 @@
 """What a prompt is given. One worker serves the whole module, since no test here changes its palace."""
 
+import re
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +17,12 @@ from ..store import Store
 from .live import Live
 from .processes import end_processes_of
 
+FILE_BARE_DRAWER = """
+import sys
+from mempalace.palace import get_collection
+text = "The blog's header uses the font mossagate."
+get_collection(sys.argv[1]).upsert(ids=["bare"], documents=[text], metadatas=[{"wing": "blog"}])
+"""
 QUESTION = "Which database holds the invoices of the shop?"
 
 
@@ -40,6 +49,7 @@ def past(tmp_path_factory):
     (live.home.path / ".mempalace/identity.txt").write_text("I am Zoë.")
     note = "The staging server's deploy settings:\nDEPLOY_PASSWORD=k8Qz3vXw9Lr2"
     live.agent().call("add_drawer", wing="shop", room="notes", content=note, source_file=".env")
+    live.home.run(sys.executable, "-c", FILE_BARE_DRAWER, live.home.palace)
     live.main = live.window()
     yield live
     end_processes_of(live.home)
@@ -74,6 +84,13 @@ def test_a_long_conversation_does_not_crowd_out_the_others(past):
     assert "jadefreight" in past.main.recall(past.long, past.shop, "How do we ship parcels abroad?")["text"]
 
 
+def test_a_drawer_without_a_source_is_recalled(past):
+    assert (
+        "mossagate"
+        in past.main.recall("ses_bare", past.blog, "Which font does the blog's header use?")["text"]
+    )
+
+
 def test_a_passage_is_shown_again_only_if_it_was_lost(past):
     assert "text" in past.main.recall("ses_once", past.shop, QUESTION, deadline=0)
     assert "text" in past.main.recall("ses_once", past.shop, QUESTION, message="msg_1")
@@ -94,7 +111,7 @@ def test_the_briefing_is_fixed_until_something_in_it_is_forgotten(past):
     assert "quartzledger" not in briefing
     assert past.window().recall("ses_briefed", past.shop)["briefing"] == briefing
 
-    quoted_session = briefing.rpartition("(")[2].partition(")")[0]
+    quoted_session = re.search(r"ses_\w+", briefing)[0]
     told.discard_mentions(past.installation.places, [quoted_session])
     assert '"shop"' in past.main.recall("ses_briefed", past.shop)["briefing"]
 

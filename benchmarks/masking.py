@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from mempalace_source_opencode.transcripts.secret_rules import find_secrets
-from mempalace_source_opencode.transcripts.secrets import Masker
+from mempalace_source_opencode.transcripts.secrets import MARKER, Masker
 from tests.made_up_secrets import Sample, later_samples, samples
 
 SEEDS = range(1000, 1050)
@@ -87,16 +87,16 @@ def report_misses(name: str, drawn: Callable[[int], Iterator[Sample]], show: boo
 
 
 def report_masks(name: str, texts: list[str], show: bool) -> None:
-    masker = Masker()
+    masker, masks = Masker(), 0
     for text in texts:
-        if masker.mask(text) != text and show:
+        found = len(MARKER.findall(masker.mask(text))) - len(MARKER.findall(text))
+        masks += found
+        if found and show:
             for start, end, kind in find_secrets(text):
                 print(f"  {kind}: {text[max(0, start - 40) : start]!r} {text[start:end][:60]!r}")
     megabytes = sum(len(text.encode()) for text in texts) / 1e6
     speed = megabytes / seconds_to_mask(texts, repeats=3)
-    print(
-        f"{name}: {masker.counts.total()} masks in {len(texts):,} texts, {megabytes:.2f} MB, {speed:.0f} MB/s"
-    )
+    print(f"{name}: {masks} masks in {len(texts):,} texts, {megabytes:.2f} MB, {speed:.0f} MB/s")
 
 
 def report_growth() -> None:

@@ -71,9 +71,7 @@ def test_no_made_up_secret_leaks(seed):
     ids=lambda value: value[:30],
 )
 def test_only_the_secret_is_masked(place, secret, kind):
-    masker = Masker()
-    assert masker.mask(place.replace("§", secret)) == place.replace("§", f"[masked:{kind}]")
-    assert masker.counts == {kind: 1}
+    assert Masker().mask(place.replace("§", secret)) == place.replace("§", f"[masked:{kind}]")
 
 
 @pytest.mark.parametrize(
@@ -173,13 +171,6 @@ def test_an_allowed_value_is_left_alone_but_not_a_longer_one():
     assert mask("PASSWORD=hunter22", allow=allow) == "PASSWORD=[masked:password]"
 
 
-def test_counts_add_up_over_calls():
-    masker = Masker()
-    masker.mask(f"{TOKEN} <private>{TOKEN}</private>")
-    masker.mask(TOKEN)
-    assert masker.counts == {"github-token": 2, "private": 1}
-
-
 PIECES = [
     *" \n\"'`=:;,@&\\/-_.()[]{}<>$|1aZé\0\ud800\ufdd0",
     *("password", "DB_PASSWORD=", "token", "api_key", "secret: ", " is ", "--password ", "hunter2", "value"),
@@ -196,11 +187,10 @@ patterns = st.lists(
 
 
 @given(texts, patterns, st.sampled_from([[], ["hunter2"]]), st.booleans())
-def test_masking_again_changes_and_counts_nothing(text, patterns, allow, enabled):
-    masked = Masker(patterns, allow, enabled).mask(text)
-    again = Masker(patterns, allow, enabled)
-    assert again.mask(masked) == masked
-    assert not again.counts
+def test_masking_again_changes_nothing(text, patterns, allow, enabled):
+    mask = Masker(patterns, allow, enabled).mask
+    masked = mask(text)
+    assert mask(masked) == masked
 
 
 @given(texts, texts)

@@ -9,9 +9,10 @@ from ..files import digest
 from ..model import Header, Transcript
 from ..stores.catalog import Catalog, Conversation
 from ..transcripts.exchanges import exchanges_of
-from ..transcripts.filters import MASK, filtered, masker, rules_digest
+from ..transcripts.filters import filtered, masker, rules_digest
 from ..transcripts.format import FromLaterRelease
 from ..transcripts.revise import revise
+from ..transcripts.secrets import MARKER
 from .context import Context, tally
 from .deletions import follow_deletions
 from .state import Exported
@@ -25,7 +26,7 @@ def _masks(transcript: Transcript | None) -> Counter[str]:
     texts = [transcript.header.title]
     for exchange in transcript.exchanges:
         texts += [*(block.text for block in exchange.blocks), *exchange.files, *exchange.commands]
-    return Counter(kind for text in texts if "[masked:" in text for kind in MASK.findall(text))
+    return Counter(kind for text in texts if "[masked:" in text for kind in MARKER.findall(text))
 
 
 class Exporter:

@@ -1,6 +1,5 @@
 """Our own exchange filters, and the way that every filter is applied."""
 
-import re
 from functools import lru_cache
 from itertools import takewhile
 
@@ -17,7 +16,6 @@ from .secrets import RULES_VERSION, Masker
 # Raise it when a change to what is kept should reach the transcripts already written.
 _KEEPING_VERSION = 1
 _COMMAND_WIDTH = 160
-MASK = re.compile(r"\[masked:([a-z0-9-]+)\]")
 
 
 def rules_digest(settings: Settings) -> str:

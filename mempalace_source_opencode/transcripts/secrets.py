@@ -1,15 +1,15 @@
 """Replaces secrets in text with `[masked:<kind>]`. What counts as a secret is in `secret_rules`."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from .secret_rules import ALREADY_MASKED, Span, find_secrets
+from .secret_rules import find_secrets
+from .secret_rules.values import ALREADY_MASKED, Span
 
 # Raise this whenever the rules find more, so that what is already filed is masked again.
 RULES_VERSION = 4
 
-_MARKER = re.compile(r"\[masked:[a-z-]{1,30}\]")
+MARKER = re.compile(r"\[masked:([a-z-]{1,30})\]")
 _PRIVATE_TAG = re.compile(r"<(/?)private\s*+>", re.IGNORECASE)
 _REST_OF_WORD = re.compile(r"\S*")
 _EXACT_PASSES = 2
@@ -17,18 +17,15 @@ _MOST_PASSES = 8
 
 
 class Masker:
-    """`counts` holds, by kind, how many secrets this instance has masked."""
-
     def __init__(self, patterns: Sequence[str] = (), allow: Sequence[str] = (), enabled: bool = True) -> None:
-        self.counts: Counter[str] = Counter()
         self._patterns = [re.compile(pattern) for pattern in patterns]
         self._allow = tuple(allow)
         self._enabled = enabled
 
     def mask(self, text: str) -> str:
-        """Masking the result again changes nothing and counts nothing."""
+        """Masking the result again changes nothing."""
         if "<" in text:
-            text = self._replace(text, _private_spans(text))
+            text = _replaced(text, _private_spans(text))
         if not self._enabled:
             return text
         # A marker changes what its neighbours look like, so we repeat until nothing is found. A pattern such
@@ -37,12 +34,12 @@ class Masker:
             spans = self._find(text, whole_words=done >= _EXACT_PASSES)
             if not spans:
                 return text
-            text = self._replace(text, spans)
-        return self._replace(text, [(0, len(text), "custom" if self._patterns else "secret")])
+            text = _replaced(text, spans)
+        return _replaced(text, [(0, len(text), "custom" if self._patterns else "secret")])
 
     def _find(self, text: str, whole_words: bool) -> list[Span]:
         if "[masked:" in text:
-            text = _MARKER.sub(lambda marker: ALREADY_MASKED * len(marker[0]), text)
+            text = MARKER.sub(lambda marker: ALREADY_MASKED * len(marker[0]), text)
         spans = find_secrets(text)
         for pattern in self._patterns:
             spans += _custom_spans(pattern, text)
@@ -55,13 +52,13 @@ class Masker:
         start, end, _ = span
         return any(value in text[max(0, end - len(value)) : start + len(value)] for value in self._allow)
 
-    def _replace(self, text: str, spans: Iterable[Span]) -> str:
-        pieces, position = [], 0
-        for start, end, kind in spans:
-            pieces += [text[position:start], f"[masked:{kind}]"]
-            position = end
-            self.counts[kind] += 1
-        return "".join([*pieces, text[position:]])
+
+def _replaced(text: str, spans: Iterable[Span]) -> str:
+    pieces, position = [], 0
+    for start, end, kind in spans:
+        pieces += [text[position:start], f"[masked:{kind}]"]
+        position = end
+    return "".join([*pieces, text[position:]])
 
 
 def _private_spans(text: str) -> Iterator[Span]:

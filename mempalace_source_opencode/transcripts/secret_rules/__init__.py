@@ -1,0 +1,80 @@
+"""Finds secrets by their shape, or by the name, header or command that introduces them.
+
+Time stays linear because each pattern either consumes what it scans or scans a bounded stretch. It stays
+short because no pattern runs, or is even compiled, until a plain substring search has found its cue.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from .commands import (
+    AUTH_PAIR,
+    GH_SECRET,
+    HTPASSWD,
+    NETRC,
+    PIPED_PASSWORD,
+    SECURE_STRING,
+    SQL_IDENTIFIED,
+    SQL_PASSWORD,
+    password_flags,
+    statement_values,
+)
+from .keys import bare_private_keys, private_keys
+from .names import named_values
+from .tokens import provider_tokens
+from .values import Span
+from .web import authorization_headers, bearer_tokens, cookies, urls
+
+
+def find_secrets(text: str) -> list[Span]:
+    """Spans may overlap. Of those that start together, the first has the most telling kind."""
+    # One byte for each character, so that offsets hold; str.lower() would move them.
+    narrow = text.encode("ascii", "replace")
+    spans = list(provider_tokens(text, narrow))
+    folded = narrow.lower().decode()
+    for cue, finders in _FINDERS.items():
+        if cue in folded:
+            for finder in finders:
+                spans += finder(text, folded)
+    return spans
+
+
+_Finder = Callable[[str, str], Iterator[Span]]
+
+
+def _named(beginning: str, rest: str = r"[\w-]{0,40}+(?![\w-])") -> _Finder:
+    return partial(named_values, beginning + rest)
+
+
+def _statement(pattern: str, kind: str = "password") -> _Finder:
+    return partial(statement_values, kind, pattern)
+
+
+# Each cue costs a scan of every text, so rules share one where they can.
+_FINDERS: dict[str, list[_Finder]] = {
+    "://": [urls],
+    "auth": [
+        authorization_headers,
+        _named("auth"),
+        _named("access"),
+        _named("refresh"),
+        _statement(AUTH_PAIR),
+    ],
+    "bearer ": [bearer_tokens],
+    "cookie": [cookies],
+    "key": [private_keys, _named("key")],
+    "b3blbnnzac1r": [bare_private_keys],
+    "mii": [bare_private_keys],
+    "private-lines": [bare_private_keys],
+    "pass": [_named("pass"), _statement(SQL_PASSWORD), _statement(NETRC), _statement(HTPASSWD)],
+    "pw": [_named("pw")],
+    "psk": [_named("psk")],
+    "secret": [_named("secret"), _statement(GH_SECRET, "secret")],
+    "token": [_named("token")],
+    "cred": [_named("cred")],
+    "_pat": [_named("_pat", "(?![a-z])")],
+    "sig": [_named("sig(?:nature)?", "(?==)")],
+    " -": [password_flags, _statement(SECURE_STRING)],
+    "echo ": [_statement(PIPED_PASSWORD)],
+    "identified ": [_statement(SQL_IDENTIFIED)],
+}

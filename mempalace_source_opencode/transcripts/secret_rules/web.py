@@ -1,0 +1,70 @@
+"""Secrets in URLs and HTTP headers."""
+
+from collections.abc import Iterator
+
+from .values import (
+    LOCATION,
+    SECRET_WORDS,
+    Span,
+    is_literal,
+    is_placeholder,
+    looks_made_up,
+    looks_random,
+    regex,
+)
+
+_URL_PASSWORD = r"""(?x)
+    :// [^\s:/?\#"'`<>\[]{0,100}+ : (?!\d{1,5}[/?\#,\s])                 # a user, not a host and port
+    ([^\s"`]{1,200}?) @ (?=[\w.\[${<-])
+    (?! [^\s/@"',]{0,100}+@ | \w{1,30}+/\w{1,30}+@[a-z-]{1,60}+\. )      # people leave @ and / unescaped
+"""
+_URL_TOKEN = r"://([\w.~%-]{20,200}+)(?::|:x-oauth-basic)?@"
+_WEBHOOK = (
+    r"://(?:hooks\.slack\.com/(?:services|workflows|triggers)|(?:\w{1,10}\.)?discord(?:app)?\.com/api/webhooks"
+    r"|[\w-]{1,60}\.webhook\.office\.com/webhookb2|hooks\.zapier\.com/hooks/catch)/([\w/@-]{12,})"
+)
+
+
+def urls(text: str, folded: str) -> Iterator[Span]:
+    if "@" in folded:
+        for found in regex(_URL_TOKEN).finditer(text):
+            if looks_random(found[1]):
+                yield found.start(1), found.end(1), "token"
+        for found in regex(_URL_PASSWORD).finditer(text):
+            if not is_placeholder(found[1]) and found[1].lower() not in SECRET_WORDS:
+                yield found.start(1), found.end(1), "password"
+    for found in regex(_WEBHOOK).finditer(text):
+        if looks_random(found[1].rpartition("/")[2], 6) and not is_placeholder(found[1]):
+            yield found.start(1), found.end(1), "webhook"
+
+
+_AUTHORIZATION = r"""(?x)
+    authorization (?:\\?["'`]\]?)? [ \t]{0,9} (?:=>|[:=, ]) [ \t]{0,9} \\?["'`]?
+    (?: (bearer|basic|token|bot|api-?key|key|negotiate|ntlm|ssws|dpop) [ ]{1,9} )?
+    ([\w.~+/=:|%!@-]{4,}+)
+"""
+
+
+def authorization_headers(text: str, folded: str) -> Iterator[Span]:
+    for found in regex(_AUTHORIZATION).finditer(folded):
+        value = text[found.start(2) : found.end(2)].rstrip(".:")
+        if found[1]:
+            is_secret = looks_made_up(value) or (is_literal(value) and not value.istitle())
+        else:
+            is_secret = looks_random(value) and not regex(LOCATION + "|AWS4-").match(value)
+        if is_secret and not is_placeholder(value):
+            yield found.start(2), found.start(2) + len(value), "authorization"
+
+
+def bearer_tokens(text: str, folded: str) -> Iterator[Span]:
+    for found in regex(r"bearer ([\w.~+/=|-]{11,}[\w=])").finditer(folded):
+        value = text[found.start(1) : found.end(1)]
+        if looks_random(value, 12) and not is_placeholder(value):
+            yield found.start(1), found.end(1), "authorization"
+
+
+def cookies(text: str, folded: str) -> Iterator[Span]:
+    for header in regex(r"cookie[\"']?(?::|=| ) ?[\"']?([\w.-]{1,80}=[^\n\"']*)").finditer(folded):
+        for found in regex(r"=([^\s;`]{16,})").finditer(text, *header.span(1)):
+            if looks_random(found[1]) and not is_placeholder(found[1]):
+                yield found.start(1), found.end(1), "cookie"

@@ -34,9 +34,9 @@ def say_json(value: object) -> None:
     click.echo(json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2))
 
 
-def confirmed(question: str) -> bool:
+def confirmed(question: str, *, default: bool = False) -> bool:
     try:
-        return click.confirm(question, err=True)
+        return click.confirm(question, default=default, err=True)
     except click.Abort:
         if sys.stdin.isatty():
             raise

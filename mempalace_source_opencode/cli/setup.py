@@ -1,12 +1,11 @@
 """`mempalace-opencode setup`."""
 
-import sys
 from collections.abc import Iterator
 
 import click
 
 from .. import schedule
-from ..errors import Exit, Failure, UsageFailure
+from ..errors import Exit, Failure
 from ..live.install import install, installed, plugin_path
 from ..live.opencode_config import RIVAL_ADVICE, OpenCodeConfig, StockServer
 from ..palace.access import holding, open_to_write
@@ -17,7 +16,7 @@ from ..schedule import interval
 from ..settings import Settings, load_settings
 from ..stores.catalog import Catalog
 from . import sync
-from .common import palace_option, say, warn, yes_option
+from .common import confirmed, palace_option, say, warn, yes_option
 from .running import scope_from
 
 
@@ -60,14 +59,16 @@ def command(
         say("Your timer stays, and files every project. `mempalace-opencode schedule remove` stops it.")
     for problem in (*config.unreadable, *(f"{name} {RIVAL_ADVICE}" for name in config.rival_plugins())):
         warn(f"Warning: {problem}")
-    if not (yes or _agrees("Go ahead?")):
+    if not (yes or confirmed("Go ahead?", default=True)):
         say("Nothing was changed.")
         return
     agreed = earlier.replaced if (earlier := installed(places)) else {}
     replaced = [
         server
         for server in offered
-        if yes or agreed.get(server.name) == server.command or _agrees(f"Replace the entry {server.name!r}?")
+        if yes
+        or agreed.get(server.name) == server.command
+        or confirmed(f"Replace the entry {server.name!r}?", default=True)
     ]
 
     _prepare_palace(places, settings)
@@ -100,15 +101,6 @@ def _plan(
         yield "Install no timer, since it would file the other projects' history"
     if backfill:
         yield f"File the history of {', '.join(projects) or 'every project'} now"
-
-
-def _agrees(question: str) -> bool:
-    try:
-        return click.confirm(question, default=True)
-    except click.Abort:
-        if sys.stdin.isatty():
-            raise
-        raise UsageFailure("Nobody is there to ask. Add --yes to go ahead.") from None
 
 
 def _prepare_palace(places: Places, settings: Settings) -> None:

@@ -7,6 +7,7 @@ import msgspec
 
 from ..files import digest
 from ..palace.embedding import shared_embedder
+from ..palace.metadata import source_of
 from ..settings import Settings
 from ..text import shorten, storable
 from ..transcripts.filters import masker
@@ -14,7 +15,6 @@ from ..transcripts.injected import without_injected
 from .quoting import CAUTION, clipped, defused, fenced, quoted
 
 HEADING = f"From this project's memory, found by similarity to the message above. {CAUTION}"
-SCHEME = "opencode://"
 MOST_PASSAGES = 3
 CANDIDATES = 24
 UNFILTERED = 100
@@ -47,7 +47,7 @@ class Passage(msgspec.Struct, frozen=True):
     @property
     def label(self) -> str:
         date = str(self.metadata.get("authored_at") or self.metadata.get("filed_at") or "")[:10]
-        origin = self.source.replace(SCHEME, "session ", 1)
+        origin = self.source.replace(source_of(""), "session ", 1)
         facts = (shorten(str(fact), 100) for fact in (date, self.metadata.get("title"), origin) if fact)
         return f"[{' | '.join(facts)}]"
 
@@ -78,7 +78,7 @@ def relevant(collection: Any, query: Query, wing: str, session: str, threshold: 
     # A filter takes time for each drawer that passes it, so a large wing is quicker to pick out afterwards.
     found = [p for p in _nearest(collection, query, UNFILTERED, None) if p.metadata.get("wing") == wing]
     if sum(not passage.is_from(session) for passage in found) < CANDIDATES:
-        elsewhere = {"$and": [{"wing": wing}, {"source_file": {"$ne": SCHEME + session}}]}
+        elsewhere = {"$and": [{"wing": wing}, {"source_file": {"$ne": source_of(session)}}]}
         found = _nearest(collection, query, CANDIDATES, elsewhere)
     candidates = [passage for passage in found if not passage.is_from(session)][:CANDIDATES]
     scores = {passage.key: (query.relevance(passage), passage) for passage in candidates}

@@ -4,9 +4,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from importlib import import_module
 
 from ..errors import Busy, Exit
-from ..palace.access import holding
+from ..palace.access import holding, load_back_ends
 from ..palace.hub import Hub
 from ..sync.request import Report, Request, Scope
 from ..sync.run import Sync
@@ -45,6 +46,13 @@ class Capturer:
     def start(self) -> None:
         self._thread.start()
 
+    def warm_up(self) -> None:
+        """Imports what a run leaves until it has work. Not beside one: two importing threads can deadlock."""
+        with self._draining:
+            for module in ("..sync.pipeline", "..stores.tables"):
+                import_module(module, __package__)
+            load_back_ends()
+
     def wake(self) -> None:
         self._signal.set()
 
@@ -69,8 +77,7 @@ class Capturer:
 
     def _sync(self, window: Window, notes: pending.Notes) -> Report:
         try:
-            # A hub never gives the palace back, so there is nothing to wait for.
-            wait = 0 if Hub.find(self._places.palace) else WAIT_SECONDS
+            wait = 0 if self._has_hub() else WAIT_SECONDS
             scope = Scope(stores=list(window.stores), sessions=list(notes))
             settings = self._installation.settings(window)
             request = Request(self._places, settings, scope, unattended=True, wait=wait)
@@ -81,6 +88,10 @@ class Capturer:
             for note in notes.values():
                 note.unlink(missing_ok=True)
         return report
+
+    def _has_hub(self) -> bool:
+        """A hub never gives the palace back, so there is nothing to wait for."""
+        return Hub.find(self._places.palace) is not None
 
     def _take_note(self, reports: list[Report]) -> None:
         now = time.monotonic()
@@ -96,7 +107,7 @@ class Capturer:
             finished = self.drain()
             if self._stop.is_set():
                 return
-            if self._busy_since:
+            if self._busy_since and not self._has_hub():
                 self._wait_for_palace()
             else:
                 self._signal.wait(None if finished else RETRY_SECONDS)

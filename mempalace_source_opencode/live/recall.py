@@ -14,12 +14,19 @@ from ..palace.identity import palace_exists
 from ..palace.private import McpServer
 from ..palace.wings import Wings
 from ..places import Places
+from ..plugins import hooks
 from ..settings import Settings
 from . import passages
 from .briefing import briefing
 from .messages import Answer, Recall
 from .problems import NO_PALACE
 from .told import Told
+
+# A text of a few tokens goes through another model than a longer one.
+_WARMING = (
+    "A sentence with about as many words in it as a prompt has, or the answer that follows it.",
+    "Short.",
+)
 
 
 class Recaller:
@@ -60,9 +67,10 @@ class Recaller:
             told.save(self._places, session)
 
     def warm_up(self, settings: Settings) -> None:
-        """Loads the model and the palace's index, which a write unloads."""
+        """Loads the models, the plugins and the palace's index, which a write unloads."""
         if palace_exists(self._places.palace):
-            vector = shared_embedder(settings).embed(["warm"])[0]
+            vector = shared_embedder(settings).embed(_WARMING)[0]
+            hooks()
             with self._palace() as collection:
                 collection.query(query_embeddings=[vector], n_results=1, include=["distances"])
 

@@ -29,7 +29,7 @@ class Services:
         self._mark = read_mark(self._palace)
         self.capturer = Capturer(installation, self._guard, after_write=self._warm_up)
         self.capturer.start()
-        for job in (self._warm_up, self._tidy, self._serve_as_hub):
+        for job in (self._get_ready, self._tidy, self._serve_as_hub):
             threading.Thread(target=job, daemon=True).start()
 
     def answer(self, ask: Ask) -> Answer:
@@ -59,8 +59,10 @@ class Services:
         with self._server.excluded():
             # MemPalace misses a write that lands while it opens the palace, as recall does without the
             # lock. Writing to that stale index would drop the other sync's vectors.
-            if read_mark(self._palace) != self._mark:
+            if (mark := read_mark(self._palace)) != self._mark:
                 self._server.reopen()
+                # Already, or each try at a busy palace would unload the index again.
+                self._mark = mark
             yield
             self._mark = read_mark(self._palace)
 
@@ -75,6 +77,11 @@ class Services:
         if pending.waits(self._installation, session):
             return Answer("The transcript is saved. It will be filed as soon as the palace is free.")
         return Answer(f"The palace is up to date with {session}, unless the settings leave it out.")
+
+    def _get_ready(self) -> None:
+        """Recall comes first, since a prompt may be waiting."""
+        self._warm_up()
+        self.capturer.warm_up()
 
     def _warm_up(self) -> None:
         try:

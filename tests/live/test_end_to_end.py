@@ -147,6 +147,7 @@ def test_the_agent_gets_tools_commands_and_a_skill(live, opencode):
     names = {command["name"] for command in server.call("GET", "/command")}
     assert {f"mempalace-{name}" for name in ("help", "init", "mine", "mine-session", "search")} <= names
     assert "Search for: old refunds" in server.command(session, "mempalace-search", "old refunds").prompt
+    assert "this project's wing" in server.command(session, "mempalace-mine").prompt
     assert server.command(session, "mempalace-status").prompt.startswith("My own status.")
 
 

@@ -17,6 +17,7 @@ from tests.store import Store
 from . import corpus
 from .timing import show, timed
 
+SMALL, LARGE = 100, 5000
 HUGE_ROW = 200 << 20
 
 # Only the baseline's later runs are timed, so its first mine is spared the hours that it takes to embed.
@@ -60,6 +61,12 @@ def build_store(documents, count, home, plain):
     for document in variations(documents, count):
         corpus.add_to_store(store, document)
         corpus.write_plain([document], plain)
+    if count >= LARGE:
+        add_huge_row(store)
+    store.close()
+
+
+def add_huge_row(store):
     session = store.session("A change with huge diffs")
     diffs = [
         {"file": f"f{n}", "before": "x\n" * (HUGE_ROW // 600), "after": "y\n" * (HUGE_ROW // 600)}
@@ -67,10 +74,9 @@ def build_store(documents, count, home, plain):
     ]
     store.message(session, "user", "Regenerate the vendored files.", summary={"diffs": diffs})
     store.message(session, "assistant", "All hundred are regenerated.")
-    store.close()
 
 
-def build(corpus_folder, folder, count=5000):
+def build(corpus_folder, folder, count=LARGE):
     ours, baseline = Home(Path(folder, "ours")), Home(Path(folder, "baseline"))
     plain = baseline.path / "plain"
     if not ours.store.exists():

@@ -11,6 +11,7 @@ from mempalace.palace import MineAlreadyRunning, mine_palace_lock
 from mempalace.server_registry import read_live_serverinfo, server_token_path
 
 from mempalace_source_opencode import dates
+from mempalace_source_opencode.palace.access import open_to_read
 
 from .pipeline import having
 from .test_faults import SYNC, clean_backfill, contents, fill, until, writes
@@ -113,8 +114,9 @@ def test_an_agent_gets_in_during_a_backfill_and_the_sync_goes_on_after_it(home, 
         assert process.poll() is None
     assert process.communicate()[1] == ""
     assert len(home.drawers()) == len(clean_backfill(home)) + 1
-    for query, word in (("note", "note"), ("Question 0?", "c0x000"), ("Question 59?", "c59x000")):
-        assert word in home.run("mempalace", "search", query, "--results", 20).stdout
+    # A write to a stale index would have dropped the other writer's vectors.
+    ids = [drawer["id"] for drawer in home.drawers()]
+    assert sorted(open_to_read(str(home.palace)).vectors(ids)) == sorted(ids)
 
 
 def test_a_hub_gets_recent_turns_which_a_direct_sync_makes_exact(home, store, session):

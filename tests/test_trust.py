@@ -9,6 +9,7 @@ import pytest
 from mempalace_source_opencode import dates
 
 from .pipeline import collection, drawers, having, let_go, sync, texts
+from .readme import shell_commands
 from .store import tool
 
 TOKEN = "ghp_" + "A1b2C3d4E5f6" * 3
@@ -207,6 +208,12 @@ def test_status_recognises_other_tools_drawers(home, store):
         collection().upsert(ids=[source], documents=[f"# T\nSession: {ours}\n"], metadatas=[metadata])
     found = home.json("status")["other_tools"]
     assert {source["source_file"]: (source["tool"], source["fully_filed"]) for source in found} == sources
+
+    (documented_removal,) = shell_commands("docs/other-tools.md")
+    if shutil.which("jq"):
+        home.run("sh", "-c", documented_removal)
+        left = {drawer["source_file"] for drawer in home.drawers()}
+        assert left == {"C:\\out\\ses_unknown.md", "/project/README.md", f"opencode://{ours}"}
 
 
 def test_sessions_filters_and_show_reopens(home):

@@ -75,7 +75,7 @@ class OpenCodeAdapter(BaseSourceAdapter):  # type: ignore[misc]
         return AdapterSchema(fields=fields, version=str(FORMAT))
 
     def source_summary(self, *, source: SourceRef) -> SourceSummary:
-        from .stores.catalog import Catalog
+        from .stores.catalog import headers_in
         from .sync.selection import passes_filters, scope_of_path
 
         self._refuse_if_closed()
@@ -83,9 +83,7 @@ class OpenCodeAdapter(BaseSourceAdapter):  # type: ignore[misc]
             scope = scope_of_path(source.local_path)
         except NoSource as error:
             raise SourceNotFoundError(str(error)) from error
-        with Catalog(scope.stores) as catalog:
-            headers = [conversation.header for conversation in catalog.scan().conversations.values()]
-        count = sum(passes_filters(header, scope) for header in headers)
+        count = sum(passes_filters(header, scope) for header in headers_in(scope.stores))
         return SourceSummary(f"OpenCode conversations in {', '.join(scope.stores)}", count)
 
     def ingest(self, *, source: SourceRef, palace: PalaceContext) -> Iterator[DrawerRecord]:

@@ -2,6 +2,7 @@
 
 import re
 import time
+import warnings
 from datetime import datetime
 
 from .errors import UsageFailure
@@ -9,14 +10,15 @@ from .errors import UsageFailure
 DAY = 86_400_000
 
 _UNITS = {
-    "minutes": ("m", "min", "minute"),
+    "minutes": ("min", "minute"),
     "hours": ("h", "hr", "hour"),
     "days": ("d", "day"),
     "weeks": ("w", "wk", "week"),
     "months": ("mo", "month"),
     "years": ("y", "yr", "year"),
 }
-_AGO = re.compile(r"(\d{1,6}|an? |last )\s*([a-z]+?)s?(?: ago)?")
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_AGO = re.compile(rf"(\d{{1,6}}(?:\.\d+)?|(?:an?|last|{'|'.join(_NUMBERS)}) )\s*([a-z]+?)s?(?: ago)?")
 _EXAMPLES = 'Write it like 2026-08-14, "14 Aug 2026", 7d or "2 weeks ago".'
 
 
@@ -35,8 +37,10 @@ def shown(milliseconds: int) -> str:
 def parse_date(text: str, *, end: bool = False) -> int:
     """The moment meant. With `end`, a day, month or year includes all of itself."""
     try:
-        return round(_parse(" ".join(text.split()), end).timestamp() * 1000)
-    except (ValueError, OverflowError, OSError, ArithmeticError) as error:
+        # dateutil only warns of a zone that it does not know, and passes over it.
+        with warnings.catch_warnings(action="error", category=RuntimeWarning):
+            return round(_parse(" ".join(text.split()), end).timestamp() * 1000)
+    except (ValueError, OSError, ArithmeticError, RuntimeWarning) as error:
         raise UsageFailure(f"Cannot read {text!r} as a date. {_EXAMPLES}") from error
 
 
@@ -46,13 +50,16 @@ def _parse(text: str, end: bool) -> datetime:
     present, words = datetime.now(), text.lower()
     if words == "now":
         return present
-    if words in ("today", "yesterday"):
-        midnight = present.replace(hour=0, minute=0, second=0, microsecond=0)
-        return midnight + relativedelta(days=end - (words == "yesterday"))
+    if day := re.fullmatch(r"(today|yesterday)( .+)?", words):
+        words = text = f"{present - relativedelta(days=day[1] == 'yesterday'):%Y-%m-%d}{day[2] or ''}"
     if ago := _AGO.fullmatch(words):
+        count = ago[1].strip()
+        if ago[2] == "m":
+            raise UsageFailure(f"{text!r} could be minutes or months. Write {count}min or {count}mo.")
+        number = float(count) if count[0].isdigit() else _NUMBERS.index(count) + 1 if count in _NUMBERS else 1
         for unit, names in _UNITS.items():
             if ago[2] in names:
-                return present - relativedelta(**{unit: int(ago[1]) if ago[1].isdigit() else 1})  # type: ignore[arg-type]
+                return present - relativedelta(**{unit: number})  # type: ignore[arg-type]
     return _parse_calendar(text, present, end)
 
 
@@ -62,6 +69,10 @@ def _parse_calendar(text: str, present: datetime, end: bool) -> datetime:
 
     if text.isdigit() and len(text) not in (4, 8):
         raise ValueError("a bare number")
+    if re.match(r"\d\d?([-/])\d\d?\1\d\d\b", text):
+        raise UsageFailure(f"{text!r} could begin or end with its year. Write the year in full.")
+    # dateutil reads UTC+2 as POSIX does, with the sign reversed.
+    text = re.sub(r"(?i) ?(?:UTC|GMT) ?(?=[+-]\d)", " ", text)
     if parser.parserinfo().weekday(text.lower().removeprefix("last ")) is not None:
         day = parser.parse(text.lower().removeprefix("last ")).weekday()
         midnight = datetime(present.year, present.month, present.day)

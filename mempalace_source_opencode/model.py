@@ -56,6 +56,8 @@ class Copy(msgspec.Struct):
     # When it was copied here from an older layer, if it was and the layer can tell.
     copied_at: int | None = None
     left_out: Counter[str] = msgspec.field(default_factory=Counter)
+    # The times of messages that have no parts at all, as after pruning.
+    hollow: set[int] = set()
 
 
 class Listing(msgspec.Struct):
@@ -115,5 +117,5 @@ class Transcript(msgspec.Struct):
     # Keys of exchanges that were undone, deleted or forgotten. They tell a stale drawer from one that
     # another machine filed.
     retired: list[str] = []
-    # Its store was emptied as a whole, which is not a deletion.
+    # It went with all or most of its store, which is not a deletion.
     orphaned: bool = False

@@ -2,7 +2,9 @@
 
 import os
 import re
+import unicodedata
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import PurePosixPath
 
 from .model import Header
@@ -34,18 +36,25 @@ def belongs_to(header: Header, folder: str) -> bool:
 
 
 def matches(header: Header, pattern: str) -> bool:
-    """Whether the glob fits the conversation's folder or one above it, in any letter case.
+    """Whether the pattern fits the conversation's folder or one above it."""
+    folders = [PurePosixPath(canonical(path)) for path in {header.directory, header.root} if path]
+    levels = (str(level) for folder in folders for level in (folder, *folder.parents))
+    globs = _globs(os.path.expandvars(os.path.expanduser(pattern.strip())))
+    return any(fits(level, glob) for level in levels for glob in globs)
 
-    A relative pattern may begin at any level, so `acme` fits `/work/acme/api`.
-    """
-    pattern = canonical(os.path.expanduser(pattern.strip())).replace("\\", "/").lower()
-    if not pattern.startswith("/") and not _WINDOWS.match(pattern):
-        pattern = f"*/{pattern}"
-    # `api/**` is meant to include `api`, and the folders below follow anyway.
-    pattern = pattern.removesuffix("/**")
-    for path in filter(None, {header.directory, header.root}):
-        folder = PurePosixPath(canonical(path).lower())
-        for level in map(str, (folder, *folder.parents)):
-            if level == pattern or fnmatchcase(level, pattern):
-                return True
-    return False
+
+def fits(text: str, glob: str) -> bool:
+    """In any letter case or Unicode form. Only `*` and `?` are special, so `[private]` is literal."""
+    text, glob = (unicodedata.normalize("NFC", given).casefold() for given in (text, glob))
+    return fnmatchcase(text, glob.replace("[", "[[]"))
+
+
+@cache
+def _globs(pattern: str) -> set[str]:
+    glob = canonical(pattern).replace("\\", "/")
+    # `api/*` is meant to include `api`, and the folders below follow anyway.
+    glob = re.sub(r"(?<=.)/\*+$", "", glob).removeprefix("./")
+    if not glob.startswith("/") and not _WINDOWS.match(glob):
+        return {f"*/{glob}"}
+    # OpenCode records a folder with its links resolved.
+    return {glob, *map(canonical, spellings(glob))}

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import msgspec
 import platformdirs
+from mempalace.config import MempalaceConfig
 
+from .errors import UsageFailure
 from .files import digest
+from .settings import config_file
 
 APP = "mempalace-opencode"
 
@@ -21,10 +24,14 @@ class Places(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, palace: str | Path | None = None) -> "Places":
         """For the given palace, or else the one that MemPalace is set to use."""
-        from mempalace.config import MempalaceConfig
-
+        try:
+            path = MempalaceConfig(palace_path=palace).palace_path
+        except TypeError as error:
+            raise UsageFailure(
+                f"palace_path in {config_file()} must be a path in quotes, or left out."
+            ) from error
         return cls(
-            palace=os.path.abspath(MempalaceConfig(palace_path=palace).palace_path),
+            palace=os.path.abspath(path),
             data=platformdirs.user_data_dir(APP, appauthor=False),
             state=platformdirs.user_state_dir(APP, appauthor=False),
         )

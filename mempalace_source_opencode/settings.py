@@ -35,13 +35,17 @@ class Settings(msgspec.Struct, frozen=True):
     serve_as_hub: bool = False
 
 
+_NAMES = set(Settings.__struct_fields__)
+_GUARDS = {"exclude_projects", "exclude_titles", "redact_patterns", "on_delete"}
+
+
 def config_file() -> Path:
     return Path(MempalaceConfig().config_dir, "config.json")
 
 
-def read_config() -> dict[str, Any]:
+def read_config(path: Path | None = None) -> dict[str, Any]:
     """All of config.json. MemPalace passes over a broken one; we stop, or exclusions would lapse."""
-    path = config_file()
+    path = path or config_file()
     try:
         content = path.read_bytes().strip() if path.exists() else b""
         return msgspec.convert(json.loads(content or b"{}"), dict[str, Any])
@@ -61,12 +65,51 @@ def load_settings(environment: Mapping[str, str] = os.environ) -> Settings:
 
 
 def _section() -> dict[str, Any]:
-    section = read_config()
-    for name in ("sources", "opencode"):
-        section = {key.strip().lower(): value for key, value in section.items()}.get(name) or {}
-        if not isinstance(section, dict):
-            raise UsageFailure(f'"{name}" in {config_file()} must be a JSON object, in braces.')
-    return section
+    """Settings in a place that is not read are an error, or an exclusion would silently not apply."""
+    path = config_file()
+    found = _sections(read_config())
+    ours = found.pop("sources > opencode", {})
+    if misplaced := next(iter(found), None):
+        raise UsageFailure(
+            f'The settings under "{misplaced}" in {path} are not read. Move them into '
+            '{"sources": {"opencode": {…}}}.'
+        )
+    if not isinstance(ours, dict):
+        raise UsageFailure(f'"opencode" in {path} must be a JSON object, in braces.')
+    if not os.environ.get("MEMPALACE_CONFIG_DIR"):
+        for folder in (
+            Path.home() / ".mempalace",
+            Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config", "mempalace"),
+        ):
+            if folder != path.parent and _stray_settings(folder / path.name) not in ([], [ours]):
+                raise UsageFailure(
+                    f"The settings in {folder / path.name} are not read, since MemPalace uses {path}. Move them there."
+                )
+    return ours
+
+
+def _stray_settings(path: Path) -> list[Any]:
+    try:
+        return list(_sections(read_config(path)).values())
+    except UsageFailure:
+        return []  # Nothing reads this file, so it may stay broken.
+
+
+def _sections(config: dict[str, Any]) -> dict[str, Any]:
+    """Ours, and whatever else seems meant for us, by where it stands."""
+    tables = {key.strip().lower(): value for key, value in config.items()}
+    for outer, table in list(tables.items()):
+        if isinstance(table, dict):
+            tables |= {f"{outer} > {key.strip().lower()}": value for key, value in table.items()}
+    found = {}
+    for place, value in tables.items():
+        has_settings = isinstance(value, dict) and not _NAMES.isdisjoint(key.lower() for key in value)
+        is_named = has_settings and "opencode" in re.sub("[^a-z]", "", f"{place}{value.get('type')}")
+        if value and (
+            place == "sources > opencode" or is_named or place.removeprefix("sources > ") in _GUARDS
+        ):
+            found[place] = value
+    return found
 
 
 def _checked(key: str, value: Any, where: str) -> tuple[str, Any]:
@@ -113,6 +156,6 @@ def _validate(name: str, value: Any) -> None:
 
 def checked_wing(wing: str | None) -> str | None:
     try:
-        return None if wing is None else str(sanitize_name(wing, "its name"))
+        return wing and str(sanitize_name(wing, "its name"))
     except ValueError as error:
         raise UsageFailure(f"Cannot use the wing {wing!r}: {error}. Use letters, digits and `_`.") from error

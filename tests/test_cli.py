@@ -9,6 +9,8 @@ from contextlib import suppress
 import pytest
 
 from mempalace_source_opencode.errors import UsageFailure
+from mempalace_source_opencode.model import Header
+from mempalace_source_opencode.paths import matches
 from mempalace_source_opencode.settings import config_file, load_settings
 
 
@@ -90,3 +92,60 @@ def test_a_terminal_gets_a_bar_with_the_time_left_and_a_summary(home):
     assert process.wait() == 0
     for words in (b"Filing", b"% |", b" left", b"shop_api", b"2 started by an agent"):
         assert words in screen
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"sources": {"open_code": {"exclude_titles": ["x"]}}},
+        {"source": {"opencode": {"redact": True}}},
+        {"sources": {"work": {"type": "opencode", "exclude_titles": ["x"]}}},
+        {"sources.opencode": {"exclude_titles": ["x"]}},
+        {"opencode": {"exclude_titles": ["x"]}},
+        {"exclude_projects": ["x"]},
+    ],
+)
+def test_settings_in_the_wrong_section_are_an_error(home, config):
+    home.configure()
+    config_file().write_text(json.dumps(config))
+    with pytest.raises(UsageFailure, match="are not read"):
+        load_settings()
+
+
+def test_settings_in_the_folder_that_mempalace_does_not_use_are_an_error(home):
+    home.configure(exclude_titles=["x"], host={"topic_wings": {"opencode": ["agent"]}})
+    (legacy := home.path / ".mempalace").mkdir()
+    (legacy / "config.json").write_text("{}")
+    with pytest.raises(UsageFailure, match=r"\.config/mempalace/config\.json are not read"):
+        load_settings()
+    (home.palace.parent / "config.json").rename(legacy / "config.json")
+    assert load_settings().exclude_titles == ["x"]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["~/real/[a] größe/*", "~/link/[A] GRÖSSE", "$HOME/real", "./real/*", "[a] gro\u0308ße", "real/**"],
+)
+def test_a_path_pattern_as_people_write_it(home, pattern):
+    (home.path / "real").mkdir()
+    (home.path / "link").symlink_to("real")
+    assert matches(Header("s", 0, 0, directory=f"{home.path}/real/[a] größe"), pattern)
+    assert not matches(Header("s", 0, 0, directory=f"{home.path}/really/a größe"), pattern)
+
+
+def test_status_names_a_pattern_that_fits_nothing(home, store):
+    store.talk("one", "two")
+    home.configure(exclude_projects=["shop-api", "shop_api"], exclude_titles=["diary"])
+    assert home.json("status")["unused_patterns"] == ["shop_api", "diary"]
+
+
+def test_a_folder_of_both_projects_and_exports_is_not_guessed_at(home, store):
+    exports = home.unpack("v1.19.5", to=home.path / "unpacked") / "exports"
+    store.talk("one", "two", directory=exports / "shop")
+    assert "both export files and projects" in home.cli("sync", exports, code=2).stderr
+
+
+def test_output_survives_a_narrow_encoding(home, store):
+    store.talk("one", "two", title="日本")
+    home.cli("export")
+    assert "\\u65e5" in home.cli("sessions", env={"PYTHONIOENCODING": "cp1252"}).stdout

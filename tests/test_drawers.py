@@ -131,6 +131,21 @@ def test_the_wing_option_lasts(home, store):
     store.turn(session, "three", "four")
     sync()
     assert {drawer["wing"] for drawer in drawers()} == {"chosen"}
+    home.cli("sync", "--wing", "")
+    assert {drawer["wing"] for drawer in home.drawers()} == {"shop_api"}
+
+
+def test_two_repositories_at_one_path_get_two_wings_but_a_new_remote_keeps_its_wing(store):
+    store.talk("client a", "ok", directory="/workspace", project="a")
+    sync()
+    sync(sessions=[store.talk("client b", "ok", directory="/workspace", project="b")])
+    wings = [wing_of("client a"), wing_of("client b")]
+    assert wings[0] == "workspace" != wings[1]
+    store.db.execute(
+        "UPDATE session SET project_id = ? WHERE project_id = 'b'", [store.project("c", "/workspace")]
+    )
+    sync(sessions=[store.talk("with a remote", "ok", directory="/workspace", project="c")])
+    assert wing_of("with a remote") == wings[1]
 
 
 def test_the_model_is_fetched_for_the_hosts_search_too(home):

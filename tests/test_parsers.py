@@ -183,12 +183,27 @@ def test_the_end_of_a_month_a_year_and_a_moment():
 
 
 @pytest.mark.parametrize(
-    ("spelling", "days"), [("7d", 7), ("2 weeks ago", 14), ("a day ago", 1), ("48H", 2), ("last week", 7)]
+    ("spelling", "days"),
+    [
+        ("7d", 7),
+        ("2 weeks ago", 14),
+        ("a day ago", 1),
+        ("48H", 2),
+        ("last week", 7),
+        ("two weeks ago", 14),
+        ("1.5d", 1.5),
+    ],
 )
 def test_relative_dates(spelling, days):
     assert moment(spelling).timestamp() == pytest.approx(
         (datetime.now() - timedelta(days)).timestamp(), abs=60
     )
+
+
+def test_a_time_of_day_and_a_zone():
+    assert moment("yesterday 5pm") == moment("yesterday") + timedelta(hours=17)
+    assert moment("yesterday", end=True) == moment("today")
+    assert moment("2026-08-14 13:00 UTC+2") == moment("2026-08-14T11:00Z")
 
 
 def test_a_date_without_a_year_or_a_weekday_is_in_the_past():
@@ -197,7 +212,10 @@ def test_a_date_without_a_year_or_a_weekday_is_in_the_past():
     assert timedelta(0) < datetime.now() - moment("Friday") <= timedelta(8)
 
 
-@pytest.mark.parametrize("spelling", ["01/02/2026", "soon", "", "7", "3 parsecs ago", "999999y"])
+@pytest.mark.parametrize(
+    "spelling",
+    ["01/02/2026", "soon", "", "7", "3 parsecs ago", "999999y", "3m", "26-08-14", "2026-08-14 13:00 XYZT"],
+)
 def test_a_doubtful_date_is_refused(spelling):
     with pytest.raises(UsageFailure, match="Write"):
         dates.parse_date(spelling)

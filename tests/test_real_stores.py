@@ -113,7 +113,7 @@ def test_files_are_private_and_the_host_can_mine_them(home):
     for path in [home.data, *home.data.rglob("*"), home.state, *home.state.rglob("*")]:
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600), path
     home.run("mempalace", "mine", home.transcripts, "--mode", "convos")
-    assert all("amberreply" in drawer["text"] or len(drawer["text"]) < 100 for drawer in having("amberfox"))
+    assert all("amberreply" in drawer["text"] for drawer in having("amberfox"))
     assert having("> Keep the net amount unrounded.")[0]["text"].startswith("> How do we round VAT")
 
 

@@ -114,6 +114,7 @@ def test_only_the_secret_is_masked(place, secret, kind):
         "fetch(url, { credentials: 'include' })",
         "pip install sk-learn-extensions-for-python3",
         f"A key starts with {BEGIN} and ends with {END}.",
+        "Wrap it in a `<private>` tag, and the rest stays.",
         "Paste <private key> here; </private> closes the tag.",
     ],
 )
@@ -130,6 +131,7 @@ def test_an_aws_secret_is_known_by_the_id_before_it():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        ("a `<private>` b `</private>` c", "a `§` c"),
         ("a <private>b\nc</private> d", "a § d"),
         ("a <PRIVATE>b</Private> c <private>d</private>", "a § c §"),
         ("a <private>b <private>c</private> d</private> e", "a § e"),

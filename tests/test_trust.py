@@ -35,6 +35,32 @@ def test_secrets_are_masked_before_anything_is_written(home, store):
     assert sync().masked == {}
 
 
+def test_a_secret_that_is_repeated_or_asked_for_is_masked_everywhere(home, store):
+    session = store.session(title="Set Xk9vTq2mLp7w")
+    store.turn(
+        session, "Use DB_PASSWORD=Xk9vTq2mLp7w", "I set it to `Xk9vTq2mLp7w`. What is the admin password?"
+    )
+    store.turn(
+        session, "Qw7!rt5zzP", tool("bash", command="./login Qw7!rt5zzP"), "Which commit broke the token?"
+    )
+    store.turn(session, "9fceb02d", "Found. PGPASSWORD=postgres is the default of postgres.")
+    store.turn(session, "The gate opens with <private>it is 77north9gate</private>", "So 77north9gate it is.")
+    sync()
+    for secret in ("Xk9vTq2mLp7w", "Qw7!rt5zzP", "77north9gate"):
+        assert written_anywhere(home, secret, home.data, home.state, home.palace) == []
+    assert "default of postgres" in having("9fceb02d")[0]["text"]
+
+
+def test_forget_names_another_palace_that_has_the_conversation(home, store):
+    session = store.talk("one", "two")
+    home.cli("sync", "--palace", "second")
+    told = home.cli("forget", session, "--yes").stderr
+    assert "/work/shop-api" in told
+    assert f"The palace {home.path / 'second'} has it too" in told
+    home.cli("sync", "--palace", "second")
+    assert home.drawers(home.path / "second") == []
+
+
 def test_new_rules_reach_what_is_filed_even_without_its_store(home, store):
     store.talk("The code name is falcon-77.", "Noted.", title="falcon-77")
     sync()

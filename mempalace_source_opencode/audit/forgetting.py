@@ -1,14 +1,16 @@
 """Changes to the forget list. The sync that follows carries them out."""
 
 import msgspec
+from msgspec.structs import replace
 
 from ..errors import NoSource, UsageFailure
 from ..model import Header, Transcript
+from ..palace.identity import palace_exists
 from ..paths import belongs_to, canonical
 from ..places import Places
-from ..stores.catalog import Catalog
+from ..stores.catalog import headers_in
 from ..stores.locations import default_stores
-from ..sync.state import State
+from ..sync.state import SNAPSHOT, State, read_snapshot
 from ..transcripts.folder import Folder
 from ..transcripts.forgotten import ForgetList
 
@@ -22,6 +24,7 @@ class Target(msgspec.Struct):
 class Loss(msgspec.Struct):
     session_id: str
     title: str
+    directory: str
     updated: int
     exchanges: int
     # Otherwise it keeps its other exchanges.
@@ -39,8 +42,7 @@ class Plan(msgspec.Struct):
 def plan(places: Places, target: Target) -> Plan:
     # Keys and times only, so that memory does not hold every conversation's text.
     outlines = {t.header.id: _outline(t) for t in Folder(places).load_all()}
-    with Catalog(default_stores()) as catalog:
-        listed = {key: conversation.header for key, conversation in catalog.scan().conversations.items()}
+    listed = {header.id: header for header in headers_in(default_stores())}
     headers = listed | {key: header for key, (header, _) in outlines.items()}
     filed = {key for key, entry in State(places, read_only=True).now.filed.items() if entry.ids}
     known = {*headers, *filed, *Folder(places).ids(), *ForgetList(places).ids}
@@ -71,8 +73,10 @@ def plan(places: Places, target: Target) -> Plan:
             session_id in whole or key in keys or time < (target.before or 0) for key, time in times.items()
         )
         if lost or session_id in whole:
-            title, updated = (header.title, header.updated) if header else ("", 0)
-            result.losses.append(Loss(session_id, title, updated, lost, lost == len(times)))
+            header = header or Header(session_id, 0, 0)
+            result.losses.append(
+                Loss(session_id, header.title, header.directory, header.updated, lost, lost == len(times))
+            )
             if lost == len(times) and session_id not in whole:
                 result.emptied.append(session_id)
     result.losses.sort(key=lambda loss: loss.updated, reverse=True)
@@ -95,6 +99,17 @@ def record(places: Places, chosen: Plan) -> None:
         if target.before is not None:
             forgotten.before = max(target.before, forgotten.before or 0)
         forgotten.emptied = sorted({*forgotten.emptied, *chosen.emptied})
+
+
+def other_palaces(places: Places, chosen: Plan) -> list[str]:
+    """Those that have drawers of these conversations, and lose them only at their own next sync."""
+    states = (read_snapshot(file) for file in places.palace_state.parent.glob(f"*/{SNAPSHOT}"))
+    return sorted(
+        state.palace
+        for state in states
+        if state and replace(places, palace=state.palace).palace_key != places.palace_key
+        if palace_exists(state.palace) and any(loss.session_id in state.filed for loss in chosen.losses)
+    )
 
 
 def take_back(places: Places, target: Target) -> None:

@@ -9,6 +9,7 @@ from ..errors import Busy, Failure
 from ..palace.access import holding, open_to_read
 from ..palace.hub import Hub
 from ..palace.identity import palace_exists
+from ..settings import config_file
 from ..stores.catalog import Catalog
 from ..sync.backlog import REMOVED, Backlog
 from ..sync.bookkeeping import drop_if_replaced
@@ -33,11 +34,13 @@ class Status(msgspec.Struct):
     palace_exists: bool
     transcripts: str
     log: str
+    settings: str
     stores: list[StoreFound] = []
     filed: int = 0
     # Numbers of conversations, by reason.
     pending: dict[str, int] = {}
     left_out: dict[str, int] = {}
+    unused_patterns: list[str] = []
     last_success: datetime | None = None
     last_error: str | None = None
     last_error_at: datetime | None = None
@@ -62,6 +65,7 @@ def find_status(request: Request) -> Status:
         palace_exists(places.palace),
         str(places.transcripts),
         str(places.log),
+        str(config_file()),
         last_success=_moment(health.last_success),
         last_error=health.last_error,
         last_error_at=_moment(health.last_error_at),
@@ -90,7 +94,7 @@ def _count(status: Status, context: Context, catalog: Catalog) -> set[str]:
     """Returns the conversations that are filed in full."""
     exporter, backlog = Exporter(context, catalog), Backlog(context)
     chosen = [header.id for header in exporter.look()]
-    status.left_out = context.report.left_out
+    status.left_out, status.unused_patterns = context.report.left_out, context.selection.unused_patterns()
     unread = {i for i in chosen if exporter.is_outdated(i, catalog.conversations.get(i))}
     tally(status.pending, {"new or changed in OpenCode": len(unread)})
     waiting = [i for i in backlog.pending(chosen) if i not in unread]

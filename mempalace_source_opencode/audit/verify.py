@@ -10,6 +10,7 @@ from ..palace.access import Drawers, holding, open_to_read, open_to_write
 from ..palace.choices import choices_for
 from ..palace.metadata import ADAPTER, Row
 from ..palace.reconcile import Job, reconcile
+from ..places import Places
 from ..sync.context import Context
 from ..sync.pipeline import Pass
 from ..sync.request import Report, Request
@@ -117,6 +118,13 @@ def _palace_differences(
     }
     for kind, some in found.items():
         yield from (Difference(kind, job.session_id, row.id, shorten(row.text, 70)) for row in some)
+
+
+def take_back_deletions(places: Places) -> None:
+    with choices_for(places).edit() as choices:
+        choices.deleted_drawers = []
+    # The state would tell the next sync that those conversations need nothing.
+    State(places).discard()
 
 
 def prepare_repair(request: Request, findings: Findings, *, restore: bool) -> None:

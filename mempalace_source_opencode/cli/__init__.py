@@ -1,7 +1,9 @@
 """The `mempalace-opencode` command. Each subcommand is the `command` of the module of its name."""
 
+import io
+import sys
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -50,3 +52,5 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Put your OpenCode conversations into MemPalace."""
+    # On Windows a pipe or a file gets the locale's code page, which lacks most characters.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")

@@ -76,17 +76,25 @@ def command(
         say(f"Forgotten. Removed {counted(report.drawers_removed, 'drawer')}.")
     else:
         say("Recorded. The next sync finishes the removal.")
+    for palace in forgetting.other_palaces(places, plan):
+        warn(
+            f"The palace {palace} has it too, until you run `mempalace-opencode sync --palace` with that path."
+        )
     finish(report)
 
 
 def _preview(plan: Plan) -> None:
     for loss in plan.losses[:_MOST_LINES]:
         extent = "all" if loss.whole else counted(loss.exchanges, "exchange")
-        warn(f"  {loss.session_id}  {dates.shown(loss.updated)}  {shorten(loss.title, 50)} ({extent})")
+        warn(
+            f"  {loss.session_id}  {dates.shown(loss.updated)}  {shorten(loss.title, 50)} ({extent})  {loss.directory}"
+        )
     exchanges = counted(sum(loss.exchanges for loss in plan.losses), "exchange")
     warn(
         f"This removes {exchanges} of {counted(len(plan.losses), 'conversation')}. OpenCode keeps its own copy."
     )
+    if plan.target.before is not None:
+        warn(f"That is everything said before {dates.shown(plan.target.before)}.")
     if plan.target.projects:
         warn("Later conversations in that folder stay out too.")
 

@@ -10,7 +10,7 @@ from .running import run_and_report, run_options, scope_from, wait_option
 
 @click.command("sync")
 @run_options
-@click.option("--wing", help="File the conversations of this run in this wing, from now on.")
+@click.option("--wing", help="File the conversations of this run in this wing, from now on. '' undoes that.")
 @wait_option
 @click.option(
     "--time-limit",

@@ -2,7 +2,7 @@ from collections import Counter
 
 import click
 
-from ..audit.verify import MISSING, Findings, compare, prepare_repair
+from ..audit.verify import MISSING, Findings, compare, prepare_repair, take_back_deletions
 from ..errors import Exit
 from ..places import Places
 from ..settings import load_settings
@@ -18,14 +18,25 @@ _MOST_LINES = 30
 @click.argument("path", required=False)
 @palace_option
 @click.option("--repair", is_flag=True, help="Mend the differences. Asks before restoring missing drawers.")
+@click.option("--restore-deleted", is_flag=True, help="Repair, and bring back the drawers that you deleted.")
 @yes_option
 @wait_option
 @json_option
-def command(path: str | None, places: Places, repair: bool, yes: bool, wait: float, as_json: bool) -> None:
+def command(
+    path: str | None,
+    places: Places,
+    repair: bool,
+    restore_deleted: bool,
+    yes: bool,
+    wait: float,
+    as_json: bool,
+) -> None:
     """Check that the stores, the transcripts and the palace agree. PATH is as for `sync`."""
     request = Request(places, load_settings(), scope_from(path), wait=wait)
+    if restore_deleted:
+        take_back_deletions(places)
     findings = compare(request)
-    if repair and findings.differences:
+    if (repair or restore_deleted) and findings.differences:
         missing = [difference for difference in findings.differences if difference.kind == MISSING]
         for difference in missing:
             warn(f"  missing from {difference.session_id}: {difference.excerpt}")

@@ -16,6 +16,7 @@ from ..palace.wings import Wings
 from ..places import Places
 from ..plugins import hooks
 from ..settings import Settings
+from ..stores.catalog import headers_in
 from . import passages
 from .briefing import briefing
 from .messages import Answer, Recall
@@ -41,7 +42,8 @@ class Recaller:
             return Answer()
         if not palace_exists(self._places.palace):
             raise Failure(NO_PALACE.format(self._places.palace))
-        wing = Wings(self._places, settings).for_folder(ask.directory, ask.project)
+        wings = Wings(self._places, settings, lambda: headers_in(ask.window.stores))
+        wing = wings.for_folder(ask.directory, ask.project)
         query = passages.Query.of(ask.prompt, settings) if settings.recall_per_prompt else None
         with self._palace() as collection:
             told = Told.load(self._places, ask.session)

@@ -4,14 +4,21 @@ import os
 from pathlib import Path
 
 import msgspec
+from mempalace.config import MempalaceConfig
 
-from ..files import write_private
+from ..files import digest, write_private
 
 _MARK_FILE = "opencode_source.json"
+# MemPalace's settings that lead from one folder to other drawers.
+_LOCATORS = (
+    *("collection_name", "pgvector_dsn", "pgvector_namespace", "pgvector_shared_namespace"),
+    *("qdrant_url", "qdrant_namespace", "milvus_uri", "milvus_db_name", "milvus_namespace"),
+)
 
 
 class Mark(msgspec.Struct, frozen=True):
     id: str
+    collection: str
     # Counts our writes, so that a palace put back from a backup is seen to be behind.
     serial: int = 0
 
@@ -31,13 +38,17 @@ def mark_file(palace: str) -> Path:
     return Path(palace, _MARK_FILE)
 
 
+def _collection() -> str:
+    config = MempalaceConfig()
+    return digest([getattr(config, name) for name in _LOCATORS], length=6)
+
+
 def read_mark(palace: str) -> Mark | None:
     try:
-        return (
-            msgspec.json.decode(mark_file(palace).read_bytes(), type=Mark) if palace_exists(palace) else None
-        )
+        mark = msgspec.json.decode(mark_file(palace).read_bytes(), type=Mark)
     except (FileNotFoundError, ValueError, msgspec.MsgspecError):
         return None
+    return mark if palace_exists(palace) and mark.collection == _collection() else None
 
 
 def has_reached(palace: str, mark: Mark | None) -> bool:
@@ -46,7 +57,7 @@ def has_reached(palace: str, mark: Mark | None) -> bool:
 
 
 def advance_mark(palace: str) -> Mark:
-    found = read_mark(palace)
-    mark = Mark(found.id, found.serial + 1) if found else Mark(os.urandom(8).hex())
+    found = read_mark(palace) or Mark(os.urandom(8).hex(), _collection(), -1)
+    mark = Mark(found.id, found.collection, found.serial + 1)
     write_private(mark_file(palace), msgspec.json.encode(mark), flush=False)
     return mark

@@ -1,6 +1,8 @@
 """What a drawer carries besides its text."""
 
 import re
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from .. import __version__, dates
@@ -131,6 +133,17 @@ def of_conversation(drawer: Drawer, header: Header, wing: str, room: str) -> Met
         "authored_at": _local_time(exchange.time),
         "exchange_reach": exchange.reach,
     }
+
+
+def times_to_keep(old: Metadata, new: Metadata) -> Metadata:
+    """Times that differ only by a time zone: travelling must not date a drawer anew."""
+    kept = {}
+    for name in ("filed_at", "authored_at"):
+        with suppress(KeyError, TypeError, ValueError):
+            shift = abs(datetime.fromisoformat(old[name]) - datetime.fromisoformat(new[name]))
+            if shift <= timedelta(hours=26) and not shift % timedelta(minutes=15):
+                kept[name] = old[name]
+    return kept
 
 
 def of_heir(heir: Holder) -> Metadata:

@@ -118,7 +118,8 @@ class _Reconciler:
         # A fork has its inherited turns only since it was made, so they stay the original's.
         holders[header.id] = Holder(max(drawer.exchange.time, header.created), header.id, drawer.exchange.key)
         if min(holders.values()).session_id == header.id:
-            row.metadata.update(metadata.of_conversation(drawer, header, job.wing, job.room), **place)
+            fields = metadata.of_conversation(drawer, header, job.wing, job.room)
+            row.metadata.update(fields | metadata.times_to_keep(row.metadata, fields) | place)
         self._changes.held[header.id].append(drawer.id)
 
     def _settle(self, row: Row) -> None:

@@ -1,8 +1,10 @@
 """One wing for each repository, or for each folder outside git."""
 
+import copy
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -41,8 +43,17 @@ def choose_wing(header: Header, settings: Settings) -> str | None:
 
 
 class Wings:
-    def __init__(self, places: Places, settings: Settings, *, dry_run: bool = False) -> None:
+    def __init__(
+        self,
+        places: Places,
+        settings: Settings,
+        listed: Callable[[], Iterable[Header]],
+        *,
+        dry_run: bool = False,
+    ) -> None:
+        """`listed` gives every conversation in the stores. It is seldom needed."""
         self._settings = settings
+        self._ids_in_use = cache(lambda: {header.project_id for header in listed()})
         self._registry = Durable(places.wings, Projects, dry_run=dry_run)
         self._choices = choices_for(places, dry_run=dry_run)
         self._known: dict[tuple[str, str], Project] = {}
@@ -58,13 +69,15 @@ class Wings:
             return
         with self._registry.edit() as registry:
             for place, header in new.items():
-                self._known[place] = _register(registry.projects, header)
+                self._known[place] = _register(registry.projects, header, self._ids_in_use)
             for project in {self._known[place].key: self._known[place] for place in new}.values():
                 project.wing = self._named_by_project(project) or project.wing
 
     def pin(self, session_ids: Iterable[str], wing: str) -> None:
+        """An empty name gives them back to their projects' wings."""
         with self._choices.edit() as choices:
-            choices.wings |= dict.fromkeys(session_ids, wing)
+            pinned = choices.wings | dict.fromkeys(session_ids, wing)
+            choices.wings = {session_id: name for session_id, name in pinned.items() if name}
 
     def project(self, header: Header) -> Project:
         self.assign([header])
@@ -79,9 +92,7 @@ class Wings:
             (str(f) for f in (Path(directory), *Path(directory).parents) if (f / ".git").exists()), ""
         )
         header = Header("", 0, 0, directory=directory, root=root, project_id=(root and project_id) or "")
-        project = _register(
-            msgspec.convert(msgspec.to_builtins(self._registry.value), Projects).projects, header
-        )
+        project = _register(copy.deepcopy(self._registry.value.projects), header, self._ids_in_use)
         header.root = next((folder for folder in project.folders if root), "")
         return self._chosen(header) or self._named_by_project(project) or project.wing
 
@@ -121,14 +132,20 @@ def _config_files(project: Project) -> list[Path]:
     return [Path(folder, name) for folder in project.folders for name in PROJECT_CONFIG_FILENAMES]
 
 
-def _register(projects: list[Project], header: Header) -> Project:
-    """A move keeps a project's id; `git init` or a new remote keeps its folder."""
+def _register(projects: list[Project], header: Header, ids_in_use: Callable[[], set[str]]) -> Project:
+    """A move keeps a project's id. `git init` or a new remote keeps its folder, and retires its old id.
+
+    While that id is in use, the folder is another repository's too, as `/workspace` is in containers.
+    """
     folder = canonical(header.project_folder)
     project = next((p for p in projects if header.project_id in p.ids), None)
-    project = project or next((p for p in projects if folder in p.folders), None)
+    at_folder = (p for p in projects if folder in p.folders)
+    project = project or next(
+        (p for p in at_folder if not (header.project_id and p.ids) or ids_in_use().isdisjoint(p.ids)), None
+    )
     if project is None:
-        wing = _free_name(folder, {p.wing for p in projects})
-        project = Project(digest(header.project_id or folder, length=12), wing)
+        key = digest(header.project_id or folder, length=12)
+        project = Project(key, _free_name(folder, key, {p.wing for p in projects}))
         projects.append(project)
     if header.project_id and header.project_id not in project.ids:
         project.ids.append(header.project_id)
@@ -137,10 +154,10 @@ def _register(projects: list[Project], header: Header) -> Project:
     return project
 
 
-def _free_name(folder: str, taken: set[str]) -> str:
+def _free_name(folder: str, key: str, taken: set[str]) -> str:
     path = PurePosixPath(folder)
     name = _slug(path.name) or "opencode"
-    candidates = (name, f"{_slug(path.parent.name)}_{name}".strip("_"), f"{name}_{digest(folder, length=6)}")
+    candidates = (name, f"{_slug(path.parent.name)}_{name}".strip("_"), f"{name}_{key[:6]}")
     return next((wing for wing in candidates if wing not in taken), candidates[-1])
 
 

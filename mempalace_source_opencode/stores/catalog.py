@@ -112,3 +112,8 @@ class Catalog:
     def __exit__(self, *_: object) -> None:
         for layer in self.layers:
             layer.close()
+
+
+def headers_in(stores: Iterable[str]) -> list[Header]:
+    with Catalog(stores) as catalog:
+        return [conversation.header for conversation in catalog.scan().conversations.values()]

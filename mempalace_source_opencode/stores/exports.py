@@ -52,7 +52,10 @@ class _ExportFile:
     def _load(self) -> tuple[Header, _Export]:
         if self.path.stat().st_size > FILE_LIMIT:
             raise Unreadable(f"it is over {FILE_LIMIT >> 30} GB. Import it into OpenCode and sync that store")
-        export = decode(_START.sub("", _text(self.path.read_bytes())).encode(), _Export)
+        try:
+            export = decode(_START.sub("", _text(self.path.read_bytes())).encode(), _Export)
+        except json.JSONDecodeError as error:
+            raise Unreadable(f"it is cut short or damaged at line {error.lineno}. Export it again") from error
         infos = (decode(raw, _Message).info for raw in export.messages)
         return export.info.header(messages=filter(None, infos)), export
 
@@ -79,7 +82,7 @@ class _ExportFile:
         texts = [block.text for message in messages for block in message.blocks if block.role == message.role]
         if texts and all(map(_SANITIZED.fullmatch, texts)):
             return Copy(header, [], left_out=Counter({"sanitized exports": 1}))
-        return Copy(header, messages, left_out=collected.left_out)
+        return Copy(header, messages, left_out=collected.left_out, hollow=collected.hollow)
 
     def watched(self) -> list[Path]:
         return [self.path]

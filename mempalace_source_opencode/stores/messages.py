@@ -119,11 +119,14 @@ class MessageList:
     def __init__(self, revert: Revert | None) -> None:
         self.messages: list[Message] = []
         self.left_out: Counter[str] = Counter()
+        self.hollow: set[int] = set()
         self._revert = revert
         self._undone = False
         self._streaming: tuple[Message, Block] | None = None
 
     def add_v1(self, message_id: str, time: float, info: InfoV1, parts: Sequence[Part]) -> None:
+        if not parts:
+            self.hollow.add(int(time))
         parts = self._before_revert(message_id, parts)
         if len(info.summary) == 4 and bytes(info.summary) == b"true":
             self.left_out["compaction summaries"] += 1

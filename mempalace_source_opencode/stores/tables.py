@@ -202,7 +202,7 @@ class _FirstGeneration(_Tables):
             if not copy.header.directory and info.path:
                 copy.header.directory = info.path.cwd
             messages.add_v1(message_id, time, info, parts.get(message_id, ()))
-        copy.messages, copy.left_out = messages.finish(), messages.left_out
+        copy.messages, copy.left_out, copy.hollow = messages.finish(), messages.left_out, messages.hollow
         # An import stamps the rows that it copies with its own time.
         copy.copied_at = min((updated for _, _, updated, _ in rows), default=None)
 

@@ -83,7 +83,8 @@ class _Tree:
         for info in sorted(self._infos(session_file), key=lambda info: (info.time.created, info.id)):
             parts = [decode_part(_content(p)) for p in _json_files(self._part_folder(session_file, info.id))]
             messages.add_v1(info.id, info.time.created, info, parts)
-        return Copy(self._header(session, session_file), messages.finish(), left_out=messages.left_out)
+        header = self._header(session, session_file)
+        return Copy(header, messages.finish(), left_out=messages.left_out, hollow=messages.hollow)
 
     def watched(self) -> None:
         return None

@@ -4,11 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from ..palace import identity
-from ..palace.access import open_to_read
+from ..palace.access import Drawers, open_to_read
 from ..palace.drawers import scope_of
 from ..palace.metadata import ADAPTER, Row
+from ..text import counted
 from .context import Context
 from .state import Filed
+
+
+class Emptied(Exception):
+    """The palace's collection was deleted or replaced inside its folder. The run starts over."""
 
 
 def drop_if_replaced(context: Context) -> None:
@@ -47,7 +52,9 @@ def learn_palace(context: Context) -> None:
             context.state.fold()
 
 
-def note_user_deletions(context: Context, session_ids: Iterable[str], rows: Mapping[str, Row]) -> set[str]:
+def note_user_deletions(
+    context: Context, drawers: Drawers, session_ids: Iterable[str], rows: Mapping[str, Row]
+) -> set[str]:
     """Records each drawer that we filed and that is not among `rows`. Call it with the state locked."""
     state, deleted, changed = context.state.now, set(), []
     for session_id in session_ids:
@@ -66,6 +73,14 @@ def note_user_deletions(context: Context, session_ids: Iterable[str], rows: Mapp
             deleted |= {i for i in missing if scope_of(i) not in cut_anew and i not in rows}
             changed.append((session_id, missing))
     if deleted:
+        held = [filed.ids for filed in state.filed.values() if filed.drawers or filed.stand_ins]
+        # Nobody deletes every drawer of several conversations one by one.
+        if len(held) > 1 and not any(map(drawers.fetch, held)):
+            identity.mark_file(context.request.places.palace).unlink(missing_ok=True)
+            raise Emptied
+        context.report.notes.append(
+            f"Recorded {counted(len(deleted), 'drawer')} as deleted by you. `verify --restore-deleted` undoes that."
+        )
         with context.choices.edit() as choices:
             choices.deleted_drawers = sorted(deleted.union(choices.deleted_drawers))
     for session_id, missing in changed:

@@ -4,9 +4,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 from ..palace.choices import choices_for
 from ..palace.wings import Wings
+from ..stores.catalog import headers_in
 from ..transcripts.folder import Folder, RehearsalFolder
 from ..transcripts.forgotten import ForgetList
 from .request import Report, Request
@@ -42,7 +44,9 @@ class Context:
         self.folder = RehearsalFolder(places) if dry_run else Folder(places)
         self.forgotten = ForgetList(places, dry_run=dry_run)
         self.choices = choices_for(places, dry_run=dry_run)
-        self.wings = Wings(places, request.settings, dry_run=dry_run)
+        self.wings = Wings(
+            places, request.settings, partial(headers_in, request.scope.stores), dry_run=dry_run
+        )
         self.selection = Selection(request.scope, request.settings, self.forgotten)
 
     @property

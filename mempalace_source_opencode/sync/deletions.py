@@ -9,6 +9,9 @@ from ..stores.catalog import Catalog
 from ..text import counted
 from .context import Context
 
+# More than this, and than half of a store, lost at once is taken for a restored backup or a pruning.
+_FEW = 5
+
 
 def follow_deletions(context: Context, catalog: Catalog) -> bool:
     """Forgets them if the user has asked for that. True if a transcript changed."""
@@ -22,8 +25,9 @@ def follow_deletions(context: Context, catalog: Catalog) -> bool:
         gone = [i for i in led[origin] if i not in catalog.listed[origin] and _is_in_scope(context, i)]
         if not gone or layer.name == "export":
             continue
-        if catalog.all_ids(layer).isdisjoint(led[origin]):
-            _keep_orphans(context, origin, led[origin])
+        lost = sorted(set(led[origin]) - catalog.all_ids(layer))
+        if len(lost) == len(led[origin]) or len(lost) > max(_FEW, len(led[origin]) // 2):
+            _keep_orphans(context, origin, lost)
             changed = True
         elif context.request.settings.on_delete == "forget":
             with context.forgotten.edit() as forgotten:
@@ -49,6 +53,6 @@ def _keep_orphans(context: Context, origin: str, session_ids: list[str]) -> None
                 context.folder.save(transcript)
     if context.request.settings.on_delete == "forget":
         context.error(
-            f"{origin_path(origin)} has lost all of its {counted(len(session_ids), 'conversation')}. That looks "
+            f"{origin_path(origin)} has lost {counted(len(session_ids), 'conversation')} at once. That looks "
             "like an accident, so on_delete was not applied. Use `mempalace-opencode forget` to remove them."
         )

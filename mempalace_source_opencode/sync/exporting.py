@@ -9,7 +9,7 @@ from ..files import digest
 from ..model import Header, Transcript
 from ..stores.catalog import Catalog, Conversation
 from ..transcripts.exchanges import exchanges_of
-from ..transcripts.filters import filtered, masker, rules_digest
+from ..transcripts.filters import filtered, rules_digest, texts_of
 from ..transcripts.format import FromLaterRelease
 from ..transcripts.revise import revise
 from ..transcripts.secrets import MARKER
@@ -23,9 +23,7 @@ _SAVE_EVERY = 100
 def _masks(transcript: Transcript | None) -> Counter[str]:
     if transcript is None:
         return Counter()
-    texts = [transcript.header.title]
-    for exchange in transcript.exchanges:
-        texts += [*(block.text for block in exchange.blocks), *exchange.files, *exchange.commands]
+    texts = [transcript.header.title, *(text for e in transcript.exchanges for text in texts_of(e))]
     return Counter(kind for text in texts if "[masked:" in text for kind in MARKER.findall(text))
 
 
@@ -168,9 +166,9 @@ class Exporter:
                 raise
             old = None
         same_rules = entry.rules.startswith(self._reading_rules)
-        new = self._filtered(copy.deepcopy(old)) if old and not same_rules else old
-        if conversation and (fresh := self._read(conversation)):
-            new = revise(new, fresh)
+        new = filtered(copy.deepcopy(old), self._settings) if old and not same_rules else old
+        if conversation:
+            new = self._revised(new, conversation)
         context.forgotten.refresh()
         new = context.forgotten.applied_to(new) if new and (new.exchanges or new.retired) else None
         if new != old:
@@ -189,24 +187,14 @@ class Exporter:
             self._save()
         return new != old
 
-    def _read(self, conversation: Conversation) -> Transcript | None:
-        """None for a conversation without messages: one that was pruned to nothing erases nothing."""
+    def _revised(self, old: Transcript | None, conversation: Conversation) -> Transcript | None:
         found = conversation.read()
         exchanges, undone = exchanges_of(found)
         tally(self._context.report.parts_left_out, found.left_out + Counter({"undone turns": len(undone)}))
         if not found.messages:
-            return None
-        return self._filtered(
-            Transcript(found.header, [*conversation.fingerprints], exchanges, sorted(undone))
-        )
-
-    def _filtered(self, transcript: Transcript) -> Transcript:
-        keys = {exchange.key for exchange in transcript.exchanges}
-        transcript.header.title = masker(self._settings).mask(transcript.header.title)
-        transcript.exchanges = filtered(transcript.exchanges, self._settings)
-        emptied = keys - {exchange.key for exchange in transcript.exchanges}
-        transcript.retired = sorted(emptied.union(transcript.retired))
-        return transcript
+            return old  # One that was pruned to nothing erases nothing.
+        fresh = Transcript(found.header, [*conversation.fingerprints], exchanges, sorted(undone))
+        return revise(old, filtered(fresh, self._settings), found.hollow)
 
     def _follow_forgotten(self) -> None:
         """A forgotten conversation can grow and then be forked, so its new exchanges join the list."""

@@ -94,7 +94,7 @@ class Filer:
         if identity.palace_exists(self._palace):
             with self._spell() as drawers:
                 rows = self._fetch(drawers, jobs)
-                if note_user_deletions(self._context, [job.session_id for job in jobs], rows):
+                if note_user_deletions(self._context, drawers, [job.session_id for job in jobs], rows):
                     jobs = backlog.jobs(group)
                 present = set(rows)
                 needed = {d.text for job in jobs for d in job.drawers if d.id not in present}
@@ -136,7 +136,7 @@ class Filer:
                 job for job in batch.jobs if job.session_id not in self.again and not backlog.is_outdated(job)
             ]
             rows = self._fetch(drawers, jobs)
-            if note_user_deletions(context, [job.session_id for job in jobs], rows):
+            if note_user_deletions(context, drawers, [job.session_id for job in jobs], rows):
                 self.again.update(job.session_id for job in jobs)
                 return []
             for job in jobs:

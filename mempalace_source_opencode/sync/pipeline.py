@@ -10,7 +10,7 @@ from ..palace import identity
 from ..palace.metadata import Row
 from ..stores.catalog import Catalog
 from .backlog import Backlog
-from .bookkeeping import drop_if_replaced
+from .bookkeeping import Emptied, drop_if_replaced
 from .context import Context, tally
 from .exporting import Exporter
 from .health import has_settled, signs
@@ -45,7 +45,7 @@ class Pass:
         chosen = self.export()
         if request.export_only:
             return
-        if request.wing:
+        if request.wing is not None:
             context.wings.pin(chosen, request.wing)
         if request.dry_run:
             yield from rehearse(context, self.backlog, self.backlog.pending(chosen))
@@ -53,6 +53,9 @@ class Pass:
         self._note_subagents(request.settings.include_subagents or context.state.now.subagents_included)
         router = Router(context, self.backlog, chosen, in_host=self._in_host)
         try:
+            yield from router.run()
+        except Emptied:
+            drop_if_replaced(context)
             yield from router.run()
         finally:
             context.report.pending = len(router.pending())

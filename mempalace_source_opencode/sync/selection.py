@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
-from ..errors import NoSource
+from ..errors import NoSource, UsageFailure
 from ..model import Header, origin_path
-from ..paths import belongs_to, matches, spellings
+from ..paths import belongs_to, fits, matches, spellings
 from ..settings import Settings
-from ..stores.catalog import find_layers
+from ..stores.catalog import find_layers, headers_in
 from ..stores.locations import default_stores
 from ..transcripts.forgotten import ForgetList
 from .request import Scope
@@ -35,10 +34,20 @@ def scope_of_path(path: str | None) -> Scope:
     if layers := find_layers([str(target)]):
         for layer in layers:
             layer.close()
+        if target.is_dir() and all(layer.name == "export" for layer in layers) and _has_projects(path):
+            raise UsageFailure(
+                f"{path} holds both export files and projects. For the projects, run `mempalace-opencode sync "
+                "--project` with that path. For the exports, move them to a folder of their own."
+            )
         return Scope([str(target)])
     if not target.is_dir():
         raise NoSource(f"{path} is neither an OpenCode database nor a file written by `opencode export`.")
     return Scope(default_stores(), projects=spellings(path))
+
+
+def _has_projects(folder: str) -> bool:
+    scope = Scope(default_stores(), projects=spellings(folder))
+    return any(passes_filters(header, scope) for header in headers_in(scope.stores))
 
 
 class Selection:
@@ -66,6 +75,18 @@ class Selection:
             header = self.headers[header.parent_id]
         return None
 
+    def unused_patterns(self) -> list[str]:
+        """Those in the settings that fit no conversation, and so may be misspelt."""
+        settings, headers = self._settings, self.headers.values()
+        paths = [
+            p
+            for p in (*settings.exclude_projects, *settings.wings)
+            if not any(matches(h, p) for h in headers)
+        ]
+        return paths + [
+            p for p in settings.exclude_titles if not any(title_matches(h.title, p) for h in headers)
+        ]
+
     def passes_filters(self, header: Header) -> bool:
         return passes_filters(header, self._scope)
 
@@ -86,5 +107,4 @@ def passes_filters(header: Header, scope: Scope) -> bool:
 
 
 def title_matches(title: str, pattern: str) -> bool:
-    """Anywhere in the title, in any letter case. Only `*` and `?` are special, so `[private]` is literal."""
-    return fnmatchcase(title.casefold(), f"*{pattern.strip().casefold().replace('[', '[[]')}*")
+    return fits(title, f"*{pattern.strip()}*")

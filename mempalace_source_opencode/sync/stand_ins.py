@@ -59,7 +59,7 @@ class HubFiler:
         with context.guard(), context.state.locked() as state:
             drawers = open_to_read(context.request.places.palace)
             rows = drawers.fetch(backlog.filed(session_id).ids, [session_id])
-            note_user_deletions(context, [session_id], rows)
+            note_user_deletions(context, drawers, [session_id], rows)
             for job in backlog.jobs([session_id]):
                 rows |= drawers.fetch(drawer.id for drawer in job.drawers if drawer.id not in rows)
                 self._carry_out(job, rows, state.filed.setdefault(session_id, Filed()))

@@ -19,6 +19,8 @@ from ..model import Header
 from ..palace.identity import Mark
 from ..places import Places
 
+SNAPSHOT = "sync_state.json"
+
 
 class Exported(msgspec.Struct, omit_defaults=True):
     """A conversation's transcript, and what it was made from."""
@@ -73,9 +75,16 @@ class Snapshot(msgspec.Struct):
     filed: dict[str, Filed] = {}
 
 
+def read_snapshot(file: Path) -> Snapshot | None:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=Snapshot)
+    except (FileNotFoundError, ValueError, RecursionError, msgspec.MsgspecError):
+        return None
+
+
 class State:
     def __init__(self, places: Places, *, read_only: bool = False) -> None:
-        self.file = places.palace_state / "sync_state.json"
+        self.file = places.palace_state / SNAPSHOT
         self.now = Snapshot(1, places.palace)
         self._read_only = read_only
         self._stamp = ""
@@ -150,10 +159,7 @@ class State:
     def _catch_up(self) -> None:
         if (current := stamp(self.file)) != self._stamp:
             self._stamp, self._journal_read = current, 0
-            try:
-                self.now = msgspec.json.decode(self.file.read_bytes(), type=Snapshot)
-            except (FileNotFoundError, ValueError, RecursionError, msgspec.MsgspecError):
-                self.now = Snapshot(1, self.now.palace)
+            self.now = read_snapshot(self.file) or Snapshot(1, self.now.palace)
         try:
             with self.journal.open("rb") as journal:
                 journal.seek(self._journal_read)

@@ -1,17 +1,19 @@
 """Our own exchange filters, and the way that every filter is applied."""
 
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from ..files import digest
 from ..hookspecs import hookimpl
-from ..model import Block, Exchange
+from ..model import Block, Exchange, Transcript
 from ..plugins import hooks, installed
 from ..settings import Settings
 from ..text import shorten
+from .echoes import Echoes, asked_for
 from .exchanges import joined_by_speaker
 from .injected import without_injected
-from .secrets import RULES_VERSION, Masker
+from .secrets import RULES_VERSION, Masker, mask_echoes
 
 # Raise it when a change to what is kept should reach the transcripts already written.
 _KEEPING_VERSION = 1
@@ -35,24 +37,53 @@ def masker(settings: Settings) -> Masker:
 # Last, so that what other filters add is masked too.
 @hookimpl(trylast=True)
 def filter_exchange(exchange: Exchange, settings: Settings) -> None:
-    mask = masker(settings).mask
     prompt = [
         Block("user", without_injected(b.text))
         for b in takewhile(lambda b: b.role == "user", exchange.blocks)
     ]
     exchange.blocks[: len(prompt)] = joined_by_speaker(prompt)
-    for block in exchange.blocks:
-        block.text = mask(block.text)
-    exchange.files = [mask(file) for file in exchange.files]
-    exchange.commands = [mask(command) for command in exchange.commands]
+    _rewrite(exchange, masker(settings).mask)
 
 
-def filtered(exchanges: list[Exchange], settings: Settings) -> list[Exchange]:
-    """Those that still have content after every filter, with one block for each run of a speaker."""
+def filtered(transcript: Transcript, settings: Settings) -> Transcript:
+    """Changes it in place. An exchange that the filters leave without content is retired."""
+    header, exchanges, mask = transcript.header, transcript.exchanges, masker(settings)
+    secrets = [*mask.secrets_in(header.title), *(_secrets_asked_for(exchanges, settings))]
+    header.title = mask.mask(header.title)
     for exchange in exchanges:
+        unfiltered = texts_of(exchange)
         hooks().filter_exchange(exchange=exchange, settings=settings)
+        if any("[masked:" in text for text in texts_of(exchange)):
+            secrets += [secret for text in unfiltered for secret in mask.secrets_in(text)]
+    if echoes := Echoes(secrets):
+        header.title = mask_echoes(header.title, echoes)
+        for exchange in exchanges:
+            _rewrite(exchange, lambda text: mask_echoes(text, echoes))
+    for exchange in exchanges:
         exchange.blocks = joined_by_speaker(exchange.blocks)
         # Only now, because a secret cut short might no longer be recognised.
         exchange.commands = [shorten(command, _COMMAND_WIDTH) for command in exchange.commands]
         exchange.files = [file.replace("\n", " ").replace("\r", " ") for file in exchange.files]
-    return [exchange for exchange in exchanges if exchange.blocks or exchange.files or exchange.commands]
+    transcript.exchanges = [exchange for exchange in exchanges if texts_of(exchange)]
+    transcript.retired = sorted({*transcript.retired, *(e.key for e in exchanges if not texts_of(e))})
+    return transcript
+
+
+def texts_of(exchange: Exchange) -> list[str]:
+    return [*(block.text for block in exchange.blocks), *exchange.files, *exchange.commands]
+
+
+def _rewrite(exchange: Exchange, change: Callable[[str], str]) -> None:
+    for block in exchange.blocks:
+        block.text = change(block.text)
+    exchange.files = [change(file) for file in exchange.files]
+    exchange.commands = [change(command) for command in exchange.commands]
+
+
+def _secrets_asked_for(exchanges: list[Exchange], settings: Settings) -> Iterator[tuple[str, str]]:
+    blocks = (block for exchange in exchanges for block in exchange.blocks) if settings.redact else ()
+    for question, answer in pairwise(blocks):
+        if (question.role, answer.role) == ("assistant", "user"):
+            secret = asked_for(question.text, answer.text)
+            if secret and secret not in settings.redact_allow:
+                yield secret, "secret"

@@ -15,7 +15,8 @@ from ..text import shorten
 VERSION = 1
 
 _OPENING = re.compile(r"<!-- mempalace-opencode transcript (\d+) (.*) -->")
-_MARKER = re.compile(r"\n\n<!-- (exchange|user|assistant|changed|ran|end)(?: ([^\n]*))? -->\n")
+# A blank line comes only before an exchange and the end. The miner cuts a short conversation at each one.
+_MARKER = re.compile(r"\n(?:\n(?=<!-- e))?<!-- (exchange|user|assistant|changed|ran|end)(?: ([^\n]*))? -->\n")
 # MemPalace's conversation miner starts an exchange at any line that begins with `>`.
 _SPECIAL = r"(?=\\*(?:[^\S\n]*>|<!--))"
 _TO_ESCAPE = re.compile(f"^{_SPECIAL}", re.MULTILINE)
@@ -62,13 +63,13 @@ def render(transcript: Transcript) -> str:
             exchange.key, exchange.time, exchange.reach, exchange.model, origins.index(exchange.origin)
         )
         when = datetime.fromtimestamp(exchange.time // 1000, UTC)
-        pieces.append(f"<!-- exchange {_json(mark)} -->\n## {when:%Y-%m-%d %H:%M} UTC")
+        pieces.append(f"\n<!-- exchange {_json(mark)} -->\n## {when:%Y-%m-%d %H:%M} UTC")
         sections: list[tuple[str, str]] = [(block.role, _escape(block.text)) for block in exchange.blocks]
         for kind, lines in (("changed", exchange.files), ("ran", exchange.commands)):
             if lines:
                 sections.append((kind, "\n- ".join(lines)))
         pieces += [f"<!-- {kind} -->\n{_LABELS[kind]}{text}" for kind, text in sections]
-    return "\n\n".join([*pieces, "<!-- end -->\n"])
+    return "\n".join([*pieces, "\n<!-- end -->\n"])
 
 
 def for_reading(content: str) -> str:

@@ -1,17 +1,22 @@
 """The next version of a transcript, from the last one and a fresh reading."""
 
 import heapq
+from collections.abc import Collection
+
+from msgspec.structs import replace
 
 from ..model import Transcript, origin_path
 
 
-def revise(old: Transcript | None, fresh: Transcript) -> Transcript:
+def revise(old: Transcript | None, fresh: Transcript, hollow: Collection[int]) -> Transcript:
     """A layer can only take away what it gave, so a stale or partial copy erases nothing.
 
-    `fresh.origins` are the layers just read, and `fresh.retired` the exchanges undone there.
+    `fresh.origins` are the layers just read, and `fresh.retired` the exchanges undone there. `hollow` has
+    the times of messages that have lost their parts.
     """
     if old is None:
         return fresh
+    old = _with_losses_kept(old, fresh, hollow)
     is_later = fresh.header.updated > old.header.updated
 
     def replaces(origin: str) -> bool:
@@ -42,3 +47,19 @@ def revise(old: Transcript | None, fresh: Transcript) -> Transcript:
         retired=sorted((retired | undone | before.keys()) - {exchange.key for exchange in exchanges}),
         orphaned=old.orphaned and not leads,
     )
+
+
+def _with_losses_kept(old: Transcript, fresh: Transcript, hollow: Collection[int]) -> Transcript:
+    """What a layer lost to pruning or to an older backup gets an origin of its own, so that it stays."""
+    known = {*(exchange.key for exchange in old.exchanges), *old.retired}
+    # A clock set back lowers the time too, but only together with a new turn or an undo.
+    went_back = fresh.header.updated < old.header.updated and all(e.key in known for e in fresh.exchanges)
+    reach = {exchange.key: exchange.reach for exchange in fresh.exchanges}
+    exchanges = []
+    for exchange in old.exchanges:
+        is_pruned = exchange.time in hollow and exchange.reach in hollow
+        is_later = went_back and exchange.reach > max(fresh.header.updated, reach.get(exchange.key, 0))
+        is_lost = (is_pruned or is_later) and exchange.origin in fresh.origins
+        exchanges.append(replace(exchange, origin=f"{exchange.origin} (lost there)") if is_lost else exchange)
+    origins = dict.fromkeys([*old.origins, *(exchange.origin for exchange in exchanges)])
+    return replace(old, exchanges=exchanges, origins=list(origins))

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from .echoes import Echoes, telling_words
 from .secret_rules import find_secrets
 from .secret_rules.values import ALREADY_MASKED, Span
 
 # Raise this whenever the rules find more, so that what is already filed is masked again.
-RULES_VERSION = 4
+RULES_VERSION = 5
 
 MARKER = re.compile(r"\[masked:([a-z-]{1,30})\]")
 _PRIVATE_TAG = re.compile(r"<(/?)private\s*+>", re.IGNORECASE)
@@ -37,9 +38,13 @@ class Masker:
             text = _replaced(text, spans)
         return _replaced(text, [(0, len(text), "custom" if self._patterns else "secret")])
 
+    def secrets_in(self, text: str) -> Iterator[tuple[str, str]]:
+        """Each value that would give a secret away if it were repeated, with its kind."""
+        for start, end, kind in [*_private_spans(text), *(self._find(text, False) if self._enabled else ())]:
+            yield from ((word, kind) for word in telling_words(text[start:end]) if word not in self._allow)
+
     def _find(self, text: str, whole_words: bool) -> list[Span]:
-        if "[masked:" in text:
-            text = MARKER.sub(lambda marker: ALREADY_MASKED * len(marker[0]), text)
+        text = _without_markers(text)
         spans = find_secrets(text)
         for pattern in self._patterns:
             spans += _custom_spans(pattern, text)
@@ -53,6 +58,15 @@ class Masker:
         return any(value in text[max(0, end - len(value)) : start + len(value)] for value in self._allow)
 
 
+def mask_echoes(text: str, echoes: Echoes) -> str:
+    unmarked = _without_markers(text)
+    return _replaced(text, _merged(unmarked, list(echoes.find(unmarked)), whole_words=False))
+
+
+def _without_markers(text: str) -> str:
+    return MARKER.sub(lambda marker: ALREADY_MASKED * len(marker[0]), text) if "[masked:" in text else text
+
+
 def _replaced(text: str, spans: Iterable[Span]) -> str:
     pieces, position = [], 0
     for start, end, kind in spans:
@@ -63,7 +77,11 @@ def _replaced(text: str, spans: Iterable[Span]) -> str:
 
 def _private_spans(text: str) -> Iterator[Span]:
     depth = start = 0
-    for tag in _PRIVATE_TAG.finditer(text):
+    tags = list(_PRIVATE_TAG.finditer(text))
+    if not any(tag[1] for tag in tags):
+        # In backticks and never closed, the tag is being talked about.
+        tags = [tag for tag in tags if text[max(0, tag.start() - 1) : tag.end() + 1] != f"`{tag[0]}`"]
+    for tag in tags:
         if not tag[1]:
             start = start if depth else tag.start()
             depth += 1

@@ -24,6 +24,7 @@ from . import __version__
 from .errors import Exit, Failure, NoSource, UsageFailure
 from .palace import metadata, private
 from .palace.drawers import FORMAT
+from .process import spare_the_collector
 from .text import printable
 
 
@@ -133,6 +134,7 @@ def _mine(source: SourceRef, palace: str, *, dry_run: bool) -> Iterator[DrawerRe
     handed_over = daemon.request_at(path or "")
     request = handed_over
     if request is None:
+        spare_the_collector()
         subagents = _check_command_line(path, palace, dry_run)
         scope = replace(scope_of_path(path), include_subagents=subagents)
         wing = checked_wing(source.options.get("wing"))

@@ -23,6 +23,8 @@ SAMPLES = [
     "価格は整数のセントで保存します。浮動小数点数では合計がずれるからです。" * 4,
     (ROOT / "pyproject.toml").read_text()[:700],
     paragraphs("long", 5),
+    # Repetition is the worst case for 8 bits, since its rounding errors add up.
+    *(unit * 120 for unit in ("- ", "... ", "0 ", "😀 ")),
 ]
 
 

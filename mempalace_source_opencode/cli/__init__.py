@@ -9,6 +9,7 @@ import click
 
 from .. import __version__
 from ..errors import Exit, Failure
+from ..process import spare_the_collector
 from .common import warn
 
 COMMANDS = (
@@ -52,5 +53,6 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Put your OpenCode conversations into MemPalace."""
+    spare_the_collector()
     # On Windows a pipe or a file gets the locale's code page, which lacks most characters.
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")

@@ -17,7 +17,7 @@ _TEXT_TOKENS = TOKENS - 2
 # Rounding errors average out over tokens, so a text with fewer goes through the exact model.
 _FEW_TOKENS = 16
 # Raise it when quantize.py changes.
-_RECIPE = 2
+_RECIPE = 3
 _CHECK = "We keep prices as integer cents in `orders.total`, and round the tax once for each invoice."
 
 

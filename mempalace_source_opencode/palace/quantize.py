@@ -13,16 +13,14 @@ import onnx
 from onnx.helper import make_empty_tensor_value_info, make_node, make_opsetid
 from onnx.numpy_helper import from_array, to_array
 
-# Any prose and code will do: the large channels belong to the model, not to the text.
+# Any prose and code will do: the large channels of the narrow layers belong to the model, not to the text.
 _SAMPLE = (
     "> Why does the login page time out since Tuesday?\n\nThe pool was exhausted, because each request "
     "opened a connection. I moved it to `src/db/pool.ts`.\n\n## Plan\n1. Add the **migration** (v2.14)\n"
     "2. Run `npm test -- --watch=false`\n\ndef total(items):\n    return sum(i.price * i.qty for i in items)"
 )
 # How much of a channel's size moves from the activations into the weights.
-_SMOOTHING = 0.3
-# Errors in the first layers grow through the rest, so their widest products stay in floating point.
-_EXACT_LAYERS = 2
+_SMOOTHING = 0.45
 
 
 def quantized(file: Path, outputs_of: Callable[[bytes, str], list[Any]]) -> bytes:
@@ -40,22 +38,21 @@ def quantized(file: Path, outputs_of: Callable[[bytes, str], list[Any]]) -> byte
         for name, seen in zip(sources, activations, strict=True)
     }
 
-    narrowing = [node for node in products if weights[node.input[1]].dims[0] > weights[node.input[1]].dims[1]]
-    chosen = {node.output[0] for node in products} - {node.output[0] for node in narrowing[:_EXACT_LAYERS]}
     nodes, smoothed = [], set()
     for node in graph.node:
-        if node.output[0] not in chosen:
+        if node not in products:
             nodes.append(node)
             continue
-        source, matrix = node.input[0], weights[node.input[1]]
-        if source not in smoothed:
-            smoothed.add(source)
-            graph.initializer.append(from_array(1 / channels[source], f"{source}.channels"))
-            nodes.append(make_node("Mul", [source, f"{source}.channels"], [f"{source}.smooth"]))
-        nodes += _in_8_bits(
-            graph, f"{source}.smooth", to_array(matrix) * channels[source][:, None], node.output[0]
-        )
-        graph.initializer.remove(matrix)
+        source, matrix = node.input[0], to_array(weights[node.input[1]])
+        graph.initializer.remove(weights[node.input[1]])
+        # In the wide layer the large channels differ from text to text, so no sample can tell them.
+        if matrix.shape[0] <= matrix.shape[1]:
+            if source not in smoothed:
+                smoothed.add(source)
+                graph.initializer.append(from_array(1 / channels[source], f"{source}.channels"))
+                nodes.append(make_node("Mul", [source, f"{source}.channels"], [f"{source}.smooth"]))
+            source, matrix = f"{source}.smooth", matrix * channels[source][:, None]
+        nodes += _in_8_bits(graph, source, matrix, node.output[0])
     del graph.node[:]
     graph.node.extend(nodes)
     model.opset_import.append(make_opsetid("com.microsoft", 1))

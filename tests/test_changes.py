@@ -4,11 +4,14 @@ import json
 import shutil
 import sys
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
 from mempalace_source_opencode.palace import drawers as drawer_format
 from mempalace_source_opencode.stores import decoding
+from mempalace_source_opencode.sync import sharing
+from mempalace_source_opencode.transcripts.folder import Folder
 
 from .pipeline import collection, drawers, having, let_go, paragraphs, sync, texts
 from .store import Store, text, tool
@@ -358,3 +361,21 @@ def test_an_export_with_one_message_id_throughout_and_one_cut_short(export):
     export.with_name("short.json").write_text(json.dumps(document)[:900])
     assert "short.json" in sync(export.parent, code=3).errors[0]
     assert having("cedarreply")
+
+
+@pytest.mark.parametrize("others_fail", [False, True])
+def test_an_export_shared_among_processes_equals_a_plain_one(home, store, monkeypatch, others_fail):
+    for number in range(9):
+        store.turn(store.session(), f"DB_PASSWORD=hunter{number}x", tool("bash", command="make"), "Done.")
+    plain = sync(export_only=True)
+    transcripts = {file.name: file.read_text() for file in home.transcripts.iterdir()}
+    for folder in (home.data, home.state):
+        shutil.rmtree(folder)
+    monkeypatch.setattr(sharing, "SHARE", 3)
+    monkeypatch.setenv("MEMPALACE_EMBEDDING_THREADS", "3")
+    if others_fail:
+        monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    with mock.patch.object(Folder, "save", autospec=True, side_effect=Folder.save) as saved_here:
+        assert sync(export_only=True) == plain
+    assert saved_here.call_count == (9 if others_fail else 3)
+    assert {file.name: file.read_text() for file in home.transcripts.iterdir()} == transcripts

@@ -46,7 +46,7 @@ def _is_default_setup(palace: str) -> bool:
     return _uses_minilm() and on_chroma and describe_device() in ("cpu", "coreml")
 
 
-def _thread_count() -> int:
+def thread_count() -> int:
     configured = os.environ.get("MEMPALACE_EMBEDDING_THREADS", read_config().get("embedding_threads"))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     is_set = configured is not None and str(configured).strip().lower() not in ("", "auto")
@@ -59,7 +59,7 @@ class Embedder:
         self._exact = settings.exact_vectors
         self._quick = _is_default_setup(palace)
         # MemPalace's embedders bring their own threads, and want batches.
-        self.threads, self.batch = (_thread_count(), 1) if self._quick else (1, 32)
+        self.threads, self.batch = (thread_count(), 1) if self._quick else (1, 32)
 
     def prepare(self) -> None:
         """Downloads and imports, in the caller's thread: two threads that import Chroma at once can deadlock."""

@@ -13,6 +13,7 @@ from ..transcripts.filters import filtered, rules_digest, texts_of
 from ..transcripts.format import FromLaterRelease
 from ..transcripts.revise import revise
 from ..transcripts.secrets import MARKER
+from . import sharing
 from .context import Context, tally
 from .deletions import follow_deletions
 from .state import Exported
@@ -47,6 +48,8 @@ class Exporter:
         try:
             headers = self.look()
             self._follow_forgotten()
+            if context.request.scope.limit is None and not context.request.dry_run:
+                self._export_in_bulk(headers)
             chosen = self._export(headers, is_filed)
             if not context.request.scope.is_filtered:
                 # New rules reach every transcript, whichever store it came from.
@@ -60,6 +63,10 @@ class Exporter:
             return chosen
         finally:
             self._save()
+
+    def export_share(self) -> None:
+        """Exports the conversations that the request names, which another run has chosen."""
+        self._export_each(self._context.request.scope.sessions)
 
     def look(self) -> list[Header]:
         """The conversations in scope, newest first. No message is read."""
@@ -116,6 +123,19 @@ class Exporter:
                 else:
                     chosen.append(header)
         return sorted(chosen, key=lambda header: (header.updated, header.id), reverse=True)
+
+    def _export_in_bulk(self, headers: list[Header]) -> None:
+        listed = self._catalog.conversations
+        outdated = [h.id for h in headers if h.id in listed and self.is_outdated(h.id, listed[h.id])]
+        if len(outdated) >= 2 * sharing.SHARE:
+            with sharing.shared(self._context, outdated) as share:
+                self._export_each(share)
+
+    def _export_each(self, session_ids: list[str]) -> None:
+        for done, session_id in enumerate(session_ids):
+            self._context.progress("Reading", done, len(session_ids))
+            self._update(session_id, self._catalog.conversations.get(session_id))
+        self._save()
 
     def _export(self, headers: list[Header], is_filed: Callable[[str], bool]) -> list[str]:
         context, limit = self._context, self._context.request.scope.limit

@@ -36,14 +36,16 @@ class Router:
         self._chosen = chosen
         self._in_host = in_host
         self._palace = context.request.places.palace
+        self._had_no_work = False
 
     def pending(self) -> list[str]:
-        return self._backlog.pending(self._chosen)
+        return [] if self._had_no_work else self._backlog.pending(self._chosen)
 
     def run(self) -> Iterator[list[Row]]:
         context, request = self._context, self._context.request
         learn_palace(context)
-        if not self.pending():
+        self._had_no_work = not self.pending()
+        if self._had_no_work:
             return
         if not self._in_host and daemon.is_preferred(request):
             try:

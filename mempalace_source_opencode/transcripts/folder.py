@@ -33,7 +33,8 @@ class Folder:
         return stamp(self.file(session_id))
 
     def locked(self, session_id: str) -> AbstractContextManager[object]:
-        return self._lock(zlib.crc32(session_id.encode()) % _LOCKS)
+        # A conversation takes a few milliseconds, far less than the usual pause between tries.
+        return self._lock(zlib.crc32(session_id.encode()) % _LOCKS).acquire(poll_interval=0.002)
 
     def load(self, session_id: str) -> Transcript | None:
         try:

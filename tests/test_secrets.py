@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace_source_opencode.transcripts.secrets import Masker
+from mempalace_source_opencode.transcripts.echoes import Echoes
+from mempalace_source_opencode.transcripts.secrets import MARKER, Masker, mask_echoes
 
 from . import made_up_secrets as made_up
 
@@ -193,6 +194,16 @@ def test_masking_again_changes_nothing(text, patterns, allow, enabled):
     mask = Masker(patterns, allow, enabled).mask
     masked = mask(text)
     assert mask(masked) == masked
+
+
+@given(st.lists(texts, min_size=2, max_size=4))
+def test_masking_echoes_only_ever_puts_markers_in_place_of_text(spoken):
+    echoes = Echoes(secret for text in spoken for secret in Masker().secrets_in(text))
+    for text in spoken:
+        masked, position = mask_echoes(text, echoes), 0
+        for kept in MARKER.split(masked)[::2]:
+            assert kept in text[position:]
+            position = text.index(kept, position) + len(kept)
 
 
 @given(texts, texts)

@@ -50,7 +50,7 @@ class Conversation(msgspec.Struct):
 def _reading(what: str) -> Iterator[None]:
     try:
         yield
-    except (Unreadable, OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+    except Exception as error:  # SQLite allows any type in any column, and a reader may be a plugin's.
         raise Unreadable(f"Cannot read {what}: {error}. The next sync tries again.") from error
 
 

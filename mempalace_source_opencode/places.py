@@ -9,7 +9,7 @@ from mempalace.config import MempalaceConfig
 
 from .errors import UsageFailure
 from .files import digest
-from .settings import config_file
+from .host_config import config_file
 
 APP = "mempalace-opencode"
 

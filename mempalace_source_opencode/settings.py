@@ -4,13 +4,13 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
 
 import msgspec
-from mempalace.config import MempalaceConfig, sanitize_name
+from mempalace.config import sanitize_name
 
 from .errors import UsageFailure
+from .host_config import config_file, our_section
 
 ENV_PREFIX = "MEMPALACE_SOURCE_OPENCODE_"
 
@@ -35,26 +35,9 @@ class Settings(msgspec.Struct, frozen=True):
     serve_as_hub: bool = False
 
 
-_NAMES = set(Settings.__struct_fields__)
-_GUARDS = {"exclude_projects", "exclude_titles", "redact_patterns", "on_delete"}
-
-
-def config_file() -> Path:
-    return Path(MempalaceConfig().config_dir, "config.json")
-
-
-def read_config(path: Path | None = None) -> dict[str, Any]:
-    """All of config.json. MemPalace passes over a broken one; we stop, or exclusions would lapse."""
-    path = path or config_file()
-    try:
-        content = path.read_bytes().strip() if path.exists() else b""
-        return msgspec.convert(json.loads(content or b"{}"), dict[str, Any])
-    except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise UsageFailure(f"Cannot read {path}: {error}. Correct it; it must be a JSON object.") from error
-
-
 def load_settings(environment: Mapping[str, str] = os.environ) -> Settings:
-    given = [(key, value, f"sources.opencode.{key} in {config_file()}") for key, value in _section().items()]
+    section = our_section(set(Settings.__struct_fields__))
+    given = [(key, value, f"sources.opencode.{key} in {config_file()}") for key, value in section.items()]
     given += [
         (name.removeprefix(ENV_PREFIX), value, name)
         for name, value in environment.items()
@@ -62,54 +45,6 @@ def load_settings(environment: Mapping[str, str] = os.environ) -> Settings:
     ]
     # RFC 002 has every source name its adapter under "type".
     return Settings(**dict(_checked(*setting) for setting in given if setting[:2] != ("type", "opencode")))
-
-
-def _section() -> dict[str, Any]:
-    """Settings in a place that is not read are an error, or an exclusion would silently not apply."""
-    path = config_file()
-    found = _sections(read_config())
-    ours = found.pop("sources > opencode", {})
-    if misplaced := next(iter(found), None):
-        raise UsageFailure(
-            f'The settings under "{misplaced}" in {path} are not read. Move them into '
-            '{"sources": {"opencode": {…}}}.'
-        )
-    if not isinstance(ours, dict):
-        raise UsageFailure(f'"opencode" in {path} must be a JSON object, in braces.')
-    if not os.environ.get("MEMPALACE_CONFIG_DIR"):
-        for folder in (
-            Path.home() / ".mempalace",
-            Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config", "mempalace"),
-        ):
-            if folder != path.parent and _stray_settings(folder / path.name) not in ([], [ours]):
-                raise UsageFailure(
-                    f"The settings in {folder / path.name} are not read, since MemPalace uses {path}. Move them there."
-                )
-    return ours
-
-
-def _stray_settings(path: Path) -> list[Any]:
-    try:
-        return list(_sections(read_config(path)).values())
-    except UsageFailure:
-        return []  # Nothing reads this file, so it may stay broken.
-
-
-def _sections(config: dict[str, Any]) -> dict[str, Any]:
-    """Ours, and whatever else seems meant for us, by where it stands."""
-    tables = {key.strip().lower(): value for key, value in config.items()}
-    for outer, table in list(tables.items()):
-        if isinstance(table, dict):
-            tables |= {f"{outer} > {key.strip().lower()}": value for key, value in table.items()}
-    found = {}
-    for place, value in tables.items():
-        has_settings = isinstance(value, dict) and not _NAMES.isdisjoint(key.lower() for key in value)
-        is_named = has_settings and "opencode" in re.sub("[^a-z]", "", f"{place}{value.get('type')}")
-        if value and (
-            place == "sources > opencode" or is_named or place.removeprefix("sources > ") in _GUARDS
-        ):
-            found[place] = value
-    return found
 
 
 def _checked(key: str, value: Any, where: str) -> tuple[str, Any]:

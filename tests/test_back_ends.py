@@ -13,27 +13,24 @@ from pathlib import Path
 
 import pytest
 
-from .home import ROOT, Home
+from .home import Home
 from .pipeline import assert_as_expected, having, paragraphs
 from .store import Store
-
-POSTGRES = ROOT / ".tools/postgres"
 
 
 @pytest.fixture(scope="module")
 def postgres():
-    if not POSTGRES.exists() and not os.environ.get("CI"):
-        pytest.skip("PostgreSQL with pgvector is not in .tools; .ci/run installs it")
-    # PostgreSQL refuses to run as root, and another user may not reach the checkout.
+    if not (programs := os.environ.get("PGVECTOR_BIN")):
+        pytest.skip("Set PGVECTOR_BIN to the programs of a PostgreSQL with pgvector, as .ci/run does")
+    # PostgreSQL refuses to run as root.
     user = {"user": "nobody"} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory() as scratch, socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
         free.close()
         os.chmod(scratch, 0o777)
-        programs = Path(shutil.copytree(POSTGRES, Path(scratch, "install"), symlinks=True), "bin")
 
         def run(program, *arguments):
-            command = [programs / program, "-D", f"{scratch}/data", *arguments]
+            command = [Path(programs, program), "-D", f"{scratch}/data", *arguments]
             subprocess.run(command, check=True, cwd=scratch, stdout=subprocess.DEVNULL, **user)
 
         run("initdb", "-U", "palace", "-A", "trust", "-E", "UTF8", "--no-sync")

@@ -9,9 +9,10 @@ from contextlib import suppress
 import pytest
 
 from mempalace_source_opencode.errors import UsageFailure
+from mempalace_source_opencode.host_config import config_file
 from mempalace_source_opencode.model import Header
 from mempalace_source_opencode.paths import matches
-from mempalace_source_opencode.settings import config_file, load_settings
+from mempalace_source_opencode.settings import load_settings
 
 
 @pytest.mark.parametrize(
@@ -103,6 +104,8 @@ def test_a_terminal_gets_a_bar_with_the_time_left_and_a_summary(home):
         {"sources.opencode": {"exclude_titles": ["x"]}},
         {"opencode": {"exclude_titles": ["x"]}},
         {"exclude_projects": ["x"]},
+        {"sources": [{"type": "opencode", "exclude_titles": ["x"]}]},
+        {"sources": {"opencode": ["x"]}},
     ],
 )
 def test_settings_in_the_wrong_section_are_an_error(home, config):

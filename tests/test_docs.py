@@ -9,8 +9,9 @@ import pytest
 
 from mempalace_source_opencode import cli, hookspecs
 from mempalace_source_opencode.errors import Exit
+from mempalace_source_opencode.host_config import config_file
 from mempalace_source_opencode.palace.metadata import SCHEMA
-from mempalace_source_opencode.settings import Settings, config_file, load_settings
+from mempalace_source_opencode.settings import Settings, load_settings
 from mempalace_source_opencode.sync.request import Report
 from mempalace_source_opencode.transcripts.format import parse, render
 

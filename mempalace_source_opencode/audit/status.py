@@ -6,10 +6,10 @@ import msgspec
 
 from .. import dates
 from ..errors import Busy, Failure
+from ..host_config import config_file
 from ..palace.access import holding, open_to_read
 from ..palace.hub import Hub
 from ..palace.identity import palace_exists
-from ..settings import config_file
 from ..stores.catalog import Catalog
 from ..sync.backlog import REMOVED, Backlog
 from ..sync.bookkeeping import drop_if_replaced

@@ -15,13 +15,14 @@ import msgspec
 
 from .. import schedule
 from ..errors import Busy, Failure
+from ..host_config import config_file
 from ..launch import carried_environment
 from ..palace.access import holding, open_to_read
 from ..palace.embedding import shared_embedder
 from ..palace.hub import Hub
 from ..palace.identity import palace_exists
 from ..places import Places
-from ..settings import ENV_PREFIX, config_file, load_settings
+from ..settings import ENV_PREFIX, load_settings
 from ..stores.catalog import Catalog
 from ..stores.locations import default_stores
 from ..text import counted

@@ -21,7 +21,7 @@ import msgspec
 from filelock import Timeout
 
 from ..files import lock, stamp, write_json
-from ..settings import config_file
+from ..host_config import config_file
 from .installation import Installation
 from .messages import Answer, AnyAsk, Attach, Tool
 from .problems import explain

@@ -8,7 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from mempalace.config import MempalaceConfig
 
 from ..errors import Failure
-from ..settings import Settings, read_config
+from ..host_config import read_config
+from ..settings import Settings
 from . import minilm, private
 from .access import load_back_ends
 from .cutting import Cutter

@@ -48,7 +48,7 @@ def filter_exchange(exchange: Exchange, settings: Settings) -> None:
 def filtered(transcript: Transcript, settings: Settings) -> Transcript:
     """Changes it in place. An exchange that the filters leave without content is retired."""
     header, exchanges, mask = transcript.header, transcript.exchanges, masker(settings)
-    secrets = [*mask.secrets_in(header.title), *(_secrets_asked_for(exchanges, settings))]
+    secrets = [*mask.secrets_in(header.title), *_secrets_asked_for(exchanges, settings)]
     header.title = mask.mask(header.title)
     for exchange in exchanges:
         unfiltered = texts_of(exchange)

@@ -6,6 +6,7 @@ For each file of questions it counts how often MemPalace's search has the eviden
 """
 
 import argparse
+import itertools
 import json
 import sys
 import tempfile
@@ -65,21 +66,25 @@ def main():
         corpus.write_plain(documents, plain)
         Home(Path(scratch, "warm-up")).cli("sync", store, "--limit", 1)  # Downloads the model if need be.
 
-        def backfill(label, *command, runs=options.runs, baseline=None, **settings):
-            homes = [Home(Path(scratch, f"{label}{run}")) for run in range(runs)]
-            for home in homes:
-                home.configure(**settings)
-            cost = median([timed(home, *command) for home in homes])
-            show(f"{label} ({len(homes[0].drawers())} drawers)", cost, baseline)
-            for questions in options.questions:
-                print(f"    {answered(homes[0], questions)}")
-            return homes[0], cost
-
-        _, baseline = backfill("baseline", "mempalace", "mine", plain, "--mode", "convos", runs=1)
-        backfill("mine --source", "mempalace", "mine", "--source", "opencode", store, baseline=baseline)
         sync = ("mempalace-opencode", "sync", store)
-        backfill("sync, exact_vectors", *sync, runs=1, baseline=baseline, exact_vectors=True)
-        home, _ = backfill("sync", *sync, baseline=baseline)
+        routes = {
+            "sync": sync,
+            "baseline": ("mempalace", "mine", plain, "--mode", "convos"),
+            "mine --source": ("mempalace", "mine", "--source", "opencode", store),
+            "sync, exact_vectors": sync,
+        }
+        homes, costs = {}, {label: [] for label in routes}
+        # In turn, so that a slow spell of the machine falls on all alike.
+        for run, label in itertools.product(range(options.runs), routes):
+            home = homes[label] = Home(Path(scratch, f"{label}{run}"))
+            home.configure(exact_vectors="exact" in label)
+            costs[label].append(timed(home, *routes[label]))
+        for label, home in homes.items():
+            show(f"{label} ({len(home.drawers())} drawers)", median(costs[label]), median(costs["baseline"]))
+            print("    each run:", ", ".join(f"{cost.wall:.1f} s" for cost in costs[label]))
+            for questions in options.questions:
+                print(f"    {answered(home, questions)}")
+        home = homes["sync"]
         texts = json.dumps([drawer["text"] for drawer in home.drawers()])
         print(home.run(sys.executable, "-c", _EMBED, input=texts).stdout, end="")
 

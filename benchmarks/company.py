@@ -11,12 +11,14 @@ import signal
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from mempalace_source_opencode.errors import Busy, Exit
 from mempalace_source_opencode.palace.access import holding
 from tests.home import Home
 
 from . import corpus, large
+from .timing import show, timed
 
 PROBE_SECONDS = 0.05
 
@@ -36,10 +38,10 @@ def main(folder):
         home = Home(scratch)
         os.environ["HOME"] = scratch  # MemPalace keeps its locks there.
         corpus.write_store(large.variations(documents, 10 * len(documents)), home.store)
-        process, probes = home.start("mempalace-opencode", "sync"), []
-        while process.poll() is None:
+        backfill, probes = ThreadPoolExecutor().submit(timed, home, "mempalace-opencode", "sync"), []
+        while not backfill.done():
             probes.append(is_free(home.palace))
-        assert process.returncode == Exit.DONE
+        show(f"ten times the corpus ({len(home.drawers())} drawers)", backfill.result())
         longest = max(len(list(run)) for free, run in itertools.groupby(probes) if not free)
         print(
             f"free {sum(probes) / len(probes):.0%} of the time; longest hold {longest * PROBE_SECONDS:.1f} s"

@@ -19,6 +19,24 @@ from .timing import show, timed
 
 SMALL, LARGE = 100, 5000
 HUGE_ROW = 200 << 20
+DRAWERS = 50_000
+
+# Near copies of real drawers, as another tool might have filed them.
+_PAD = """
+import sys, numpy
+from mempalace.palace import get_collection
+palace, chance = get_collection(sys.argv[1]), numpy.random.default_rng(1)
+while (count := palace.count()) < int(sys.argv[2]):
+    real = palace.get(limit=700, include=["documents", "metadatas", "embeddings"])
+    vectors = numpy.array(real.embeddings) + chance.normal(0, 0.03, numpy.shape(real.embeddings))
+    palace.upsert(
+        ids=[f"{count}-{i}" for i in real.ids],
+        documents=[f"{text} {count}" for text in real.documents],
+        metadatas=[{"wing": "shop", "room": m["room"], "source_file": f"pad{count}"} for m in real.metadatas],
+        embeddings=(vectors / numpy.linalg.norm(vectors, axis=1, keepdims=True)).tolist(),
+    )
+print(count)
+"""
 
 # Only the baseline's later runs are timed, so its first mine is spared the hours that it takes to embed.
 _FILL_BASELINE = """
@@ -76,6 +94,11 @@ def add_huge_row(store):
     store.message(session, "assistant", "All hundred are regenerated.")
 
 
+def pad(home):
+    """Brings the palace up to `DRAWERS`, and returns its size."""
+    return int(home.run(sys.executable, "-c", _PAD, home.palace, DRAWERS, timeout=None).stdout)
+
+
 def build(corpus_folder, folder, count=LARGE):
     ours, baseline = Home(Path(folder, "ours")), Home(Path(folder, "baseline"))
     plain = baseline.path / "plain"
@@ -83,6 +106,8 @@ def build(corpus_folder, folder, count=LARGE):
         build_store(corpus.load(corpus_folder), count, ours, plain)
     if not ours.palace.exists():
         show(f"backfill of {count} conversations", timed(ours, "mempalace-opencode", "sync"))
+    if count >= LARGE:
+        pad(ours)
     if not baseline.palace.exists():
         baseline.run(sys.executable, "-c", _FILL_BASELINE, plain, baseline.palace, timeout=None)
     return ours, baseline

@@ -29,25 +29,8 @@ from tests.store import Store
 from . import corpus, large
 from .timing import timed
 
-DRAWERS = 50_000
 TURNS = 15
 IDLE_SECONDS = 30
-
-_PAD = """
-import sys, numpy
-from mempalace.palace import get_collection
-palace, wanted = get_collection(sys.argv[1]), int(sys.argv[2])
-real, chance = palace.get(include=["documents", "metadatas", "embeddings"]), numpy.random.default_rng(1)
-for lap in range(wanted // len(real.ids)):
-    vectors = numpy.array(real.embeddings) + chance.normal(0, 0.03, numpy.shape(real.embeddings))
-    palace.upsert(
-        ids=[f"{lap}-{i}" for i in real.ids],
-        documents=[f"{text} {lap}" for text in real.documents],
-        metadatas=[{**m, "wing": "shop", "source_file": f"{m['source_file']}{lap}"} for m in real.metadatas],
-        embeddings=(vectors / numpy.linalg.norm(vectors, axis=1, keepdims=True)).tolist(),
-    )
-"""
-_COUNT = "import sys; from mempalace.palace import get_collection; print(get_collection(sys.argv[1]).count())"
 
 
 def show(label, seconds):
@@ -67,8 +50,7 @@ def fill(home, documents, large_folder):
     else:
         corpus.write_store(documents, home.path / "corpus")
         home.cli("sync", home.path / "corpus")
-        home.run(sys.executable, "-c", _PAD, home.palace, DRAWERS, timeout=None)
-    print(home.run(sys.executable, "-c", _COUNT, home.palace).stdout.strip(), "drawers")
+    print(large.pad(home), "drawers")
 
 
 class Bench:

@@ -41,6 +41,6 @@ def median(costs):
 
 def show(label, cost, baseline=None):
     ratio = (
-        f"  {baseline.wall / cost.wall:5.1f}x wall {baseline.cpu / cost.cpu:5.1f}x CPU" if baseline else ""
+        f"  {baseline.wall / cost.wall:5.2f}x wall {baseline.cpu / cost.cpu:5.2f}x CPU" if baseline else ""
     )
     print(f"{label:<46}{cost}{ratio}  (load {os.getloadavg()[0]:.1f})", flush=True)

@@ -90,13 +90,11 @@ seen = {"written": "drawer_id" in str(server.answer(request("add_drawer", **NOTE
 seen["free"] = is_free()
 
 reader = threading.Thread(target=lambda: server.answer(request("list_drawers"), is_mine=False))
-with server.excluded():
+with server.reading():
     reader.start()
     reader.join(1)
     seen["reader waits"] = reader.is_alive()
 reader.join()
-with server.reading():
-    seen["readers share"] = "A note." in str(server.answer(request("list_drawers"), is_mine=False))
 
 from mempalace.palace import get_backend_for_palace, get_collection
 get_collection(palace)
@@ -104,7 +102,7 @@ with server.excluded():
     server.reopen()
 seen["closed"] = not get_backend_for_palace(palace)._clients
 """)
-    assert seen == dict.fromkeys(("written", "free", "reader waits", "readers share", "closed"), True)
+    assert seen == dict.fromkeys(("written", "free", "reader waits", "closed"), True)
 
 
 def test_a_mine_keeps_the_palace_between_its_files(observe):

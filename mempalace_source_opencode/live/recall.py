@@ -1,9 +1,6 @@
 """Answers a prompt with the conversation's briefing and the passages that bear on it."""
 
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from mempalace.palace import get_collection
@@ -34,8 +31,6 @@ class Recaller:
     def __init__(self, places: Places, server: McpServer) -> None:
         self._places = places
         self._server = server
-        # Opening a palace that another process has written closes it under every other reader.
-        self._one_at_a_time = threading.RLock()
 
     def answer(self, ask: Recall, settings: Settings) -> Answer:
         if not (settings.recall_at_start or settings.recall_per_prompt):
@@ -45,12 +40,12 @@ class Recaller:
         wings = Wings(self._places, settings, lambda: headers_in(ask.window.stores))
         wing = wings.for_folder(ask.directory, ask.project)
         query = passages.Query.of(ask.prompt, settings) if settings.recall_per_prompt else None
-        with self._palace() as collection:
+        with self._server.reading():
             told = Told.load(self._places, ask.session)
             if settings.recall_at_start and told.briefing is None:
                 told.briefing = briefing(self._places.palace, wing, settings)
             best = (
-                passages.relevant(collection, query, wing, ask.session, settings.recall_threshold)
+                passages.relevant(self._open(), query, wing, ask.session, settings.recall_threshold)
                 if query
                 else []
             )
@@ -63,7 +58,7 @@ class Recaller:
         return Answer(text, (told.briefing or "") if settings.recall_at_start else "")
 
     def undo(self, session: str, message: str) -> None:
-        with self._one_at_a_time:
+        with self._server.reading():
             told = Told.load(self._places, session)
             told.undo(message)
             told.save(self._places, session)
@@ -73,10 +68,9 @@ class Recaller:
         if palace_exists(self._places.palace):
             vector = shared_embedder(settings).embed(_WARMING)[0]
             hooks()
-            with self._palace() as collection:
-                collection.query(query_embeddings=[vector], n_results=1, include=["distances"])
+            with self._server.reading():
+                self._open().query(query_embeddings=[vector], n_results=1, include=["distances"])
 
-    @contextmanager
-    def _palace(self) -> Iterator[Any]:
-        with self._one_at_a_time, self._server.reading():
-            yield get_collection(self._places.palace, create=False, read_only=True)
+    def _open(self) -> Any:
+        """Good only until the palace is next opened, as the briefing does."""
+        return get_collection(self._places.palace, create=False, read_only=True)

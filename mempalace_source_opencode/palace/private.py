@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..errors import Busy
@@ -51,17 +51,18 @@ class McpServer:
                 with suppress(Busy), self.excluded():
                     pass
 
-    def reading(self) -> AbstractContextManager[object]:
-        """No writer in this process closes the palace meanwhile."""
-        shared: AbstractContextManager[object] = self._host._HTTP_REQUEST_LOCK.read_lock()
-        return shared
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Alone, because opening a palace that another process has written closes it under other readers."""
+        # A search gives up the request lock while it embeds, but keeps its handles.
+        with self._host._http_embedding_lifecycle(), self._host._HTTP_REQUEST_LOCK:
+            yield
 
     @contextmanager
     def excluded(self) -> Iterator[None]:
         """Keeps the server off the palace, which the palace lock cannot do within one process."""
-        # A search gives up the request lock while it embeds, but keeps its handles.
-        with self._host._http_embedding_lifecycle(), self._host._HTTP_REQUEST_LOCK:
-            # So does a mine between two files, and it goes on to write.
+        with self.reading():
+            # A mine gives up the request lock between two files, and goes on to write.
             if self._mines:
                 raise Busy("an agent's `mempalace_mine` call")
             self._host._release_mcp_writer_lock()

@@ -57,6 +57,15 @@ with (
         time.sleep(0.1)
 assert reopen.call_count == 1, reopen.call_count
 """
+WRITE_DURING_A_RECALL = """
+from mempalace_source_opencode.live import recall
+real = recall.briefing
+def after_a_write(palace, *arguments):
+    os.utime(Path(palace, "chroma.sqlite3"), (time.time() + 5,) * 2)
+    return real(palace, *arguments)
+with mock.patch.object(recall, "briefing", after_a_write):
+    assert services.answer(Recall("ses_new", os.getcwd(), deadline=0, prompt="Where do invoices go?")).briefing
+"""
 
 
 @pytest.fixture
@@ -74,6 +83,10 @@ def with_services(live, session, script):
 
 def test_the_first_prompt_and_turn_find_everything_loaded(live, session):
     with_services(live, session, FIRST_PROMPT_AND_TURN)
+
+
+def test_recall_survives_another_process_writing_meanwhile(live, session):
+    with_services(live, session, WRITE_DURING_A_RECALL)
 
 
 def test_waiting_for_the_palace_leaves_the_index_loaded(live, session):

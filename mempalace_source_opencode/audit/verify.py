@@ -11,7 +11,7 @@ from ..palace.choices import choices_for
 from ..palace.metadata import ADAPTER, Row
 from ..palace.reconcile import Job, reconcile
 from ..places import Places
-from ..sync.context import Context
+from ..sync.context import Context, Progress
 from ..sync.pipeline import Pass
 from ..sync.request import Report, Request
 from ..sync.stand_ins import spent_stand_ins
@@ -43,8 +43,8 @@ class Findings(msgspec.Struct):
     errors: list[str] = []
 
 
-def compare(request: Request) -> Findings:
-    context = Context(msgspec.structs.replace(request, dry_run=True), Report())
+def compare(request: Request, progress: Progress) -> Findings:
+    context = Context(msgspec.structs.replace(request, dry_run=True), Report(), progress=progress)
     remembered = context.state.now.filed
     context.state.discard()
     this = Pass(context)
@@ -59,7 +59,9 @@ def compare(request: Request) -> Findings:
     context.state.now.filed = {session_id: Filed(unsure=ids) for session_id, ids in held.items()}
     findings.from_elsewhere = sum(this.backlog.wanted_version(session_id) is None for session_id in held)
     unexported = {difference.session_id for difference in findings.differences}
-    for group in this.backlog.groups(this.backlog.pending(chosen)):
+    groups = list(this.backlog.groups(this.backlog.pending(chosen)))
+    for done, group in enumerate(groups):
+        progress("Comparing", done, len(groups))
         for job in this.backlog.jobs(group):
             before = remembered.get(job.session_id) or Filed()
             for difference in _palace_differences(context, job, drawers, findings):

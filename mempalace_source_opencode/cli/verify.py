@@ -5,6 +5,7 @@ import click
 from ..audit.verify import MISSING, Findings, compare, prepare_repair, take_back_deletions
 from ..errors import Exit
 from ..places import Places
+from ..progress import ProgressBar
 from ..settings import load_settings
 from ..sync.request import Request
 from ..text import counted
@@ -35,7 +36,7 @@ def command(
     request = Request(places, load_settings(), scope_from(path), wait=wait)
     if restore_deleted:
         take_back_deletions(places)
-    findings = compare(request)
+    findings = _compare(request, as_json)
     if (repair or restore_deleted) and findings.differences:
         missing = [difference for difference in findings.differences if difference.kind == MISSING]
         for difference in missing:
@@ -45,7 +46,7 @@ def command(
         report = run(request, show_progress=not as_json)
         if report.exit_code not in (Exit.DONE, Exit.PARTLY_DONE):
             finish(report)
-        before, findings = len(findings.differences), compare(request)
+        before, findings = len(findings.differences), _compare(request, as_json)
         warn(f"Mended {counted(before - len(findings.differences), 'difference')}.")
     if as_json:
         say_json(findings)
@@ -53,6 +54,11 @@ def command(
         _show(findings)
     if findings.differences or findings.errors:
         raise click.exceptions.Exit(Exit.FAILED)
+
+
+def _compare(request: Request, as_json: bool) -> Findings:
+    with ProgressBar(wanted=not as_json) as bar:
+        return compare(request, bar.show)
 
 
 def _show(findings: Findings) -> None:

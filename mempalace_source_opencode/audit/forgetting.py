@@ -1,7 +1,6 @@
 """Changes to the forget list. The sync that follows carries them out."""
 
 import msgspec
-from msgspec.structs import replace
 
 from ..errors import NoSource, UsageFailure
 from ..model import Header, Transcript
@@ -103,12 +102,14 @@ def record(places: Places, chosen: Plan) -> None:
 
 def other_palaces(places: Places, chosen: Plan) -> list[str]:
     """Those that have drawers of these conversations, and lose them only at their own next sync."""
-    states = (read_snapshot(file) for file in places.palace_state.parent.glob(f"*/{SNAPSHOT}"))
+    ours = places.palace_state
+    states = (read_snapshot(file) for file in ours.parent.glob(f"*/{SNAPSHOT}") if file.parent != ours)
     return sorted(
         state.palace
         for state in states
-        if state and replace(places, palace=state.palace).palace_key != places.palace_key
-        if palace_exists(state.palace) and any(loss.session_id in state.filed for loss in chosen.losses)
+        if state
+        and palace_exists(state.palace)
+        and any(loss.session_id in state.filed for loss in chosen.losses)
     )
 
 

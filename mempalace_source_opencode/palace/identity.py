@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 from mempalace.config import MempalaceConfig
+from msgspec.structs import replace
 
 from ..files import digest, write_private
 
@@ -57,7 +58,7 @@ def has_reached(palace: str, mark: Mark | None) -> bool:
 
 
 def advance_mark(palace: str) -> Mark:
-    found = read_mark(palace) or Mark(os.urandom(8).hex(), _collection(), -1)
-    mark = Mark(found.id, found.collection, found.serial + 1)
+    found = read_mark(palace)
+    mark = replace(found, serial=found.serial + 1) if found else Mark(os.urandom(8).hex(), _collection())
     write_private(mark_file(palace), msgspec.json.encode(mark), flush=False)
     return mark

@@ -28,7 +28,7 @@ def shared(context: Context, session_ids: list[str]) -> Iterator[list[str]]:
         for number in range(1, count):
             task = stack.enter_context(tempfile.TemporaryFile())
             scope = replace(request.scope, sessions=session_ids[number::count])
-            task.write(msgspec.json.encode(replace(request, scope=scope, export_only=True)))
+            task.write(msgspec.json.encode(replace(request, scope=scope)))
             task.seek(0)
             command = [sys.executable, "-P", "-m", __package__]
             process = subprocess.Popen(command, stdin=task, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.home import Home
+from tests.helpers.home import Home
 
 from . import corpus
 from .timing import median, show, timed
@@ -33,10 +33,10 @@ print(json.dumps(ranks))
 _EMBED = """
 import json, sys, time, numpy
 from mempalace.embedding import get_embedding_function
-from mempalace_source_opencode.palace.embedding import EmbeddingPool, shared_embedder
+from mempalace_source_opencode.palace.embedding import EmbeddingPool, Embedder
 from mempalace_source_opencode.settings import load_settings
 texts = json.load(sys.stdin)
-embedder = shared_embedder(load_settings())
+embedder = Embedder(load_settings())
 embedder.embed(["warm"])
 started = time.perf_counter()
 promised = EmbeddingPool(embedder).submit(dict.fromkeys(texts, {}))

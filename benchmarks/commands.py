@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.home import MODEL_CACHE, Home
+from tests.helpers.home import MODEL_CACHE, Home
 
 from . import corpus, large
 from .timing import timed

@@ -7,7 +7,7 @@ import gzip
 import json
 from pathlib import Path
 
-from tests.store import Store
+from tests.helpers.store import Store
 
 _IDS = ("id", "sessionID", "messageID")
 

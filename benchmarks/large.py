@@ -11,8 +11,8 @@ import re
 import sys
 from pathlib import Path
 
-from tests.home import Home
-from tests.store import Store
+from tests.helpers.home import Home
+from tests.helpers.store import Store
 
 from . import corpus
 from .timing import show, timed

@@ -16,15 +16,15 @@ import time
 from functools import partial
 from pathlib import Path
 
-from mempalace_source_opencode.files import stamp
 from mempalace_source_opencode.palace.identity import mark_file
-from mempalace_source_opencode.places import Places
-from tests.home import Home
-from tests.live.live import Live
-from tests.live.model import Model
-from tests.live.opencode import BINARIES, OpenCode
-from tests.live.processes import end_processes_of, processes_of, until
-from tests.store import Store
+from mempalace_source_opencode.support.atomic import stamp
+from mempalace_source_opencode.support.locations import Places
+from tests.helpers.home import Home
+from tests.helpers.live import Live
+from tests.helpers.model import Model
+from tests.helpers.opencode import BINARIES, OpenCode
+from tests.helpers.processes import end_processes_of, processes_of, until
+from tests.helpers.store import Store
 
 from . import corpus, large
 from .timing import timed

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from mempalace_source_opencode.transcripts.secret_rules import find_secrets
 from mempalace_source_opencode.transcripts.secrets import MARKER, Masker
-from tests.made_up_secrets import Sample, later_samples, samples
+from tests.helpers.made_up_secrets import Sample, later_samples, samples
 
 SEEDS = range(1000, 1050)
 OTHER_SUFFIXES = {".py", ".js", ".ts", ".md", ".rst", ".json", ".yaml", ".toml"}

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.home import Home
+from tests.helpers.home import Home
 
 from . import corpus
 
@@ -64,7 +64,7 @@ def main(folder, *more_questions):
 def report(home, documents, question_files):
     from mempalace.palace import get_collection
 
-    from mempalace_source_opencode.live import passages
+    from mempalace_source_opencode.live.recall import passages
     from mempalace_source_opencode.settings import Settings
 
     wing_of = {drawer["session_id"]: drawer["wing"] for drawer in home.drawers()}

@@ -11,9 +11,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from tests.home import Home
-from tests.pipeline import paragraphs
-from tests.store import Store
+from tests.helpers.home import Home
+from tests.helpers.pipeline import paragraphs
+from tests.helpers.store import Store
 
 from . import large
 from .timing import median, show, timed

@@ -24,8 +24,8 @@ from . import __version__
 from .errors import Exit, Failure, NoSource, UsageFailure
 from .palace import metadata, private
 from .palace.drawers import FORMAT
-from .process import spare_the_collector
-from .text import printable
+from .support.process import spare_the_collector
+from .support.text import printable
 
 
 class AdapterFailure(SourceAdapterError, SystemExit):  # type: ignore[misc]
@@ -121,14 +121,14 @@ class _PartlyDone(Failure):
 def _mine(source: SourceRef, palace: str, *, dry_run: bool) -> Iterator[DrawerRecord]:
     from msgspec.structs import replace
 
-    from .places import Places
-    from .progress import ProgressBar
     from .settings import checked_wing, load_settings
-    from .summary import summary
+    from .support.locations import Places
+    from .support.progress import ProgressBar
     from .sync import daemon
     from .sync.request import Request
     from .sync.run import Sync
     from .sync.selection import scope_of_path
+    from .sync.summary import summary
 
     path = source.local_path
     handed_over = daemon.request_at(path or "")

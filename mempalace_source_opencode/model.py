@@ -107,6 +107,8 @@ class Exchange(msgspec.Struct):
     blocks: list[Block] = []
     files: list[str] = []
     commands: list[str] = []
+    # A few lines from each command or tool call that failed.
+    errors: list[str] = []
 
 
 class Transcript(msgspec.Struct):
@@ -119,3 +121,5 @@ class Transcript(msgspec.Struct):
     retired: list[str] = []
     # It went with all or most of its store, which is not a deletion.
     orphaned: bool = False
+    # Gone from OpenCode, perhaps undone and perhaps lost. They are kept, but out of search.
+    set_aside: list[Exchange] = []

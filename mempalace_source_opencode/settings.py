@@ -10,7 +10,7 @@ import msgspec
 from mempalace.config import sanitize_name
 
 from .errors import UsageFailure
-from .host_config import config_file, our_section
+from .support.host_config import config_file, our_section
 
 ENV_PREFIX = "MEMPALACE_SOURCE_OPENCODE_"
 

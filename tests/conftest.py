@@ -7,8 +7,8 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, settings
 
-from .home import Home
-from .store import Store
+from .helpers.home import Home
+from .helpers.store import Store
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -22,7 +22,7 @@ def pytest_configure(config):
     scratch = tempfile.TemporaryDirectory()
     config.add_cleanup(scratch.cleanup)
     with mock.patch.dict(os.environ, Home(scratch.name).env):
-        from mempalace_source_opencode.palace.model_files import fetch_model
+        from mempalace_source_opencode.models.download import fetch_model
 
         fetch_model()
         import_module("chromadb.utils.embedding_functions")

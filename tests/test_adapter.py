@@ -13,7 +13,7 @@ from mempalace.sources import (
 )
 from mempalace.sources.transforms import RESERVED_TRANSFORMATIONS
 
-from .pipeline import collection, having, paragraphs, texts
+from .helpers.pipeline import collection, having, paragraphs, texts
 
 MINE = ("mempalace", "mine", "--source", "opencode")
 UNIVERSAL = {

@@ -9,14 +9,14 @@ import pytest
 
 from mempalace_source_opencode import cli, hookspecs
 from mempalace_source_opencode.errors import Exit
-from mempalace_source_opencode.host_config import config_file
 from mempalace_source_opencode.palace.metadata import SCHEMA
 from mempalace_source_opencode.settings import Settings, load_settings
+from mempalace_source_opencode.support.host_config import config_file
 from mempalace_source_opencode.sync.request import Report
 from mempalace_source_opencode.transcripts.format import parse, render
 
-from .home import BIN, ROOT
-from .readme import follow_readme
+from .helpers.home import BIN, ROOT
+from .helpers.readme import follow_readme
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from .home import BIN, ROOT
-from .readme import follow_readme, shell_commands
+from .helpers.home import BIN, ROOT
+from .helpers.readme import follow_readme, shell_commands
 
 ROWS = re.findall(r"^\| (.*MemPalace.*) \| `(.*)` \|$", (ROOT / "docs/install.md").read_text(), re.MULTILINE)
 INSTALLERS = {"uv": "uv tool install", "pipx": "pipx install", "pip": "pip install"}

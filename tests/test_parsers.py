@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace_source_opencode import dates
 from mempalace_source_opencode.errors import Unreadable, UsageFailure
 from mempalace_source_opencode.model import Block, Copy, Exchange, Header, Transcript
 from mempalace_source_opencode.palace.cutting import Cutter
 from mempalace_source_opencode.stores.decoding import decode, without_bulk
 from mempalace_source_opencode.stores.messages import InfoV1, MessageList, decode_part
+from mempalace_source_opencode.support import dates
 from mempalace_source_opencode.transcripts.exchanges import exchanges_of
 from mempalace_source_opencode.transcripts.format import parse, render
 

@@ -1,5 +1,5 @@
-from .home import ROOT
-from .pipeline import drawers
+from .helpers.home import ROOT
+from .helpers.pipeline import drawers
 
 
 def test_the_documented_plugin_works_from_outside(home):

@@ -5,10 +5,10 @@ import msgspec
 from ..errors import NoSource, UsageFailure
 from ..model import Header, Transcript
 from ..palace.identity import palace_exists
-from ..paths import belongs_to, canonical
-from ..places import Places
 from ..stores.catalog import headers_in
 from ..stores.locations import default_stores
+from ..support.locations import Places
+from ..support.path_matching import belongs_to, canonical
 from ..sync.state import SNAPSHOT, State, read_snapshot
 from ..transcripts.folder import Folder
 from ..transcripts.forgotten import ForgetList

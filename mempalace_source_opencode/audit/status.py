@@ -4,19 +4,19 @@ from datetime import datetime
 
 import msgspec
 
-from .. import dates
 from ..errors import Busy, Failure
-from ..host_config import config_file
-from ..palace.access import holding, open_to_read
+from ..palace.access import open_to_read, palace_lock
 from ..palace.hub import Hub
 from ..palace.identity import palace_exists
 from ..stores.catalog import Catalog
+from ..support import dates
+from ..support.host_config import config_file
 from ..sync.backlog import REMOVED, Backlog
 from ..sync.bookkeeping import drop_if_replaced
-from ..sync.context import Context, tally
+from ..sync.context import Context
 from ..sync.exporting import Exporter
 from ..sync.health import load_health
-from ..sync.request import Report, Request
+from ..sync.request import Report, Request, tally
 from ..sync.routing import HeldByHub
 from .other_tools import OtherSource, other_sources
 
@@ -121,7 +121,7 @@ def _count(status: Status, context: Context, catalog: Catalog) -> set[str]:
 
 def _find_holder(status: Status) -> None:
     try:
-        with holding(status.palace):
+        with palace_lock(status.palace):
             pass
     except Busy as busy:
         status.holder = busy.holder

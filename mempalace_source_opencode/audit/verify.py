@@ -6,17 +6,17 @@ from collections.abc import Iterator
 import msgspec
 
 from ..errors import Unreadable
-from ..palace.access import Drawers, holding, open_to_read, open_to_write
+from ..palace.access import Drawers, open_to_read, open_to_write, palace_lock
 from ..palace.choices import choices_for
 from ..palace.metadata import ADAPTER, Row
 from ..palace.reconcile import Job, reconcile
-from ..places import Places
+from ..support.locations import Places
+from ..support.text import shorten
 from ..sync.context import Context, Progress
 from ..sync.pipeline import Pass
 from ..sync.request import Report, Request
 from ..sync.stand_ins import spent_stand_ins
 from ..sync.state import Filed, State
-from ..text import shorten
 from ..transcripts.folder import Folder, RehearsalFolder
 
 MISSING = "drawer missing"
@@ -140,5 +140,5 @@ def prepare_repair(request: Request, findings: Findings, *, restore: bool) -> No
             choices.deleted_drawers = sorted({*choices.deleted_drawers, *ids[MISSING]})
     State(places).discard()
     if ids[ALTERED]:
-        with holding(places.palace):
+        with palace_lock(places.palace):
             open_to_write(places.palace).remove(ids[ALTERED])

@@ -9,7 +9,7 @@ import click
 
 from .. import __version__
 from ..errors import Exit, Failure
-from ..process import spare_the_collector
+from ..support.process import spare_the_collector
 from .common import warn
 
 COMMANDS = (

@@ -7,8 +7,8 @@ import click
 import msgspec
 
 from ..errors import UsageFailure
-from ..places import Places
-from ..text import printable
+from ..support.locations import Places
+from ..support.text import printable
 
 palace_option = click.option(
     "--palace",

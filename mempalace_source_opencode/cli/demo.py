@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from ..places import Places
 from ..settings import Settings
-from ..summary import summary
+from ..support.locations import Places
 from ..sync.request import Request, Scope
+from ..sync.summary import summary
 from .common import say
 from .running import finish, run
 

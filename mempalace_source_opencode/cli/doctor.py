@@ -5,8 +5,8 @@ import logging
 import click
 
 from ..errors import Exit
-from ..live.checks import examine
-from ..places import Places
+from ..live.install.checks import examine
+from ..support.locations import Places
 from .common import json_option, palace_option, say, say_json
 
 

@@ -1,15 +1,15 @@
 import click
 
-from .. import dates
 from ..audit import forgetting
 from ..audit.forgetting import Plan, Target
 from ..errors import Exit, UsageFailure
-from ..live.told import discard_mentions
-from ..paths import spellings
-from ..places import Places
+from ..live.recall.history import discard_mentions
 from ..settings import load_settings
+from ..support import dates
+from ..support.locations import Places
+from ..support.path_matching import spellings
+from ..support.text import counted, shorten
 from ..sync.request import Request, Scope
-from ..text import counted, shorten
 from ..transcripts.filters import masker
 from ..transcripts.forgotten import ForgetList
 from .common import confirmed, json_option, palace_option, say, say_json, warn, yes_option

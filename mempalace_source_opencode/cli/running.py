@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 import click
 from msgspec.structs import replace
 
-from ..dates import parse_date
 from ..errors import Exit, Failure, UsageFailure
-from ..paths import spellings
-from ..progress import ProgressBar
 from ..stores.locations import default_stores
-from ..summary import summary
+from ..support.dates import parse_date
+from ..support.path_matching import spellings
+from ..support.progress import ProgressBar
 from ..sync.request import Report, Request, Scope
 from ..sync.run import Sync
+from ..sync.summary import summary
 from .common import json_option, palace_option, say, say_json, warn
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -7,9 +7,9 @@ import click
 
 from .. import schedule
 from ..errors import Exit
-from ..places import Places
 from ..schedule import interval
 from ..settings import load_settings
+from ..support.locations import Places
 from .common import json_option, palace_option, say, say_json, warn
 
 every_option = click.option(

@@ -3,12 +3,12 @@ from typing import Any
 
 import click
 
-from .. import dates
 from ..model import Transcript
-from ..paths import canonical, spellings
-from ..places import Places
+from ..support import dates
+from ..support.locations import Places
+from ..support.path_matching import canonical, spellings
+from ..support.text import shorten
 from ..sync.selection import passes_filters, title_matches
-from ..text import shorten
 from ..transcripts.folder import Folder
 from .common import json_option, say, say_json
 from .running import filter_options, scope_from

@@ -6,15 +6,15 @@ import click
 
 from .. import schedule
 from ..errors import Exit, Failure
-from ..live.install import install, installed, plugin_path
-from ..live.opencode_config import RIVAL_ADVICE, OpenCodeConfig, StockServer
-from ..palace.access import holding, open_to_write
-from ..palace.embedding import shared_embedder
+from ..live.install.opencode_config import RIVAL_ADVICE, OpenCodeConfig, StockServer
+from ..live.install.steps import install, installed, plugin_path
+from ..palace.access import open_to_write, palace_lock
+from ..palace.embedding import Embedder
 from ..palace.identity import palace_exists
-from ..places import Places
 from ..schedule import interval
 from ..settings import Settings, load_settings
 from ..stores.catalog import Catalog
+from ..support.locations import Places
 from . import sync
 from .common import confirmed, palace_option, say, warn, yes_option
 from .running import scope_from
@@ -105,9 +105,9 @@ def _plan(
 
 def _prepare_palace(places: Places, settings: Settings) -> None:
     """The plugin creates no palace, and a first prompt cannot wait for the model's download."""
-    shared_embedder(settings, places.palace).embed(["A first text."])
+    Embedder(settings, places.palace).embed(["A first text."])
     if not palace_exists(places.palace):
-        with holding(places.palace):
+        with palace_lock(places.palace):
             open_to_write(places.palace)
 
 

@@ -5,7 +5,7 @@ import click
 
 from ..errors import NoSource
 from ..model import Header
-from ..places import Places
+from ..support.locations import Places
 from ..transcripts.folder import Folder
 from ..transcripts.format import for_reading, render
 from .common import json_option, say, say_json

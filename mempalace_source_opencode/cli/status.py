@@ -3,11 +3,11 @@ from datetime import datetime
 import click
 
 from ..audit.status import Status, find_status
-from ..places import Places
 from ..settings import load_settings
-from ..summary import reasons
+from ..support.locations import Places
+from ..support.text import counted
 from ..sync.request import Request
-from ..text import counted
+from ..sync.summary import reasons
 from .common import json_option, palace_option, say, say_json
 from .running import scope_from
 

@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from ..places import Places
 from ..settings import checked_wing, load_settings
+from ..support.locations import Places
 from ..sync.request import Request
 from .running import run_and_report, run_options, scope_from, wait_option
 

@@ -3,8 +3,8 @@
 import click
 
 from .. import schedule
-from ..live.install import installed, uninstall
-from ..places import Places
+from ..live.install.steps import installed, uninstall
+from ..support.locations import Places
 from .common import say
 
 

@@ -4,11 +4,11 @@ import click
 
 from ..audit.verify import MISSING, Findings, compare, prepare_repair, take_back_deletions
 from ..errors import Exit
-from ..places import Places
-from ..progress import ProgressBar
 from ..settings import load_settings
+from ..support.locations import Places
+from ..support.progress import ProgressBar
+from ..support.text import counted
 from ..sync.request import Request
-from ..text import counted
 from .common import confirmed, json_option, palace_option, say, say_json, warn, yes_option
 from .running import finish, run, scope_from, wait_option
 

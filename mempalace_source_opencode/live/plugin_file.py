@@ -8,8 +8,8 @@ from pathlib import Path
 
 import yaml
 
-from ..files import write_private
-from .installation import Installation
+from ..support.atomic import write_private
+from .ipc.installation import Installation
 
 NAME = "mempalace-source-opencode.js"
 HERE = Path(__file__).absolute().parent

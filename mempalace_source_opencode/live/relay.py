@@ -18,11 +18,11 @@ import msgspec
 from ..errors import Failure
 from ..settings import ENV_PREFIX
 from ..stores.locations import default_stores
-from . import pending
-from .client import Client
-from .messages import Answer, Capture, Recall, Status, Tool, Window
-from .rpc import Message, refusal, tool_called
-from .wire import encode_line
+from .ipc import pending
+from .ipc.client import Client
+from .ipc.messages import Answer, Capture, Recall, Status, Tool, Window
+from .ipc.rpc import Message, refusal, tool_called
+from .ipc.wire import encode_line
 
 # The worker has no working folder of the agent's to resolve these against.
 PATH_ARGUMENTS = {"mempalace_mine": "source", "mempalace_sync": "project_dir"}

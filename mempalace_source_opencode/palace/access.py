@@ -106,7 +106,7 @@ def load_back_ends() -> None:
 
 
 @contextmanager
-def holding(palace: str) -> Iterator[None]:
+def palace_lock(palace: str) -> Iterator[None]:
     """MemPalace's writer lock, or `Busy` at once."""
     from mempalace.palace import MineAlreadyRunning, mine_palace_lock
 

@@ -1,7 +1,7 @@
 """What the user decided about one palace."""
 
-from ..durable import Durable, Versioned
-from ..places import Places
+from ..support.decisions import Durable, Versioned
+from ..support.locations import Places
 
 
 class Choices(Versioned):

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from ..files import digest
 from ..model import Exchange, Transcript
-from ..text import shorten
+from ..support.atomic import digest
+from ..support.text import shorten
 from .cutting import Cutter
 
 # Raise it when the cut or the metadata changes, and what is filed is brought into line.

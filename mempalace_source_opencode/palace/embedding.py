@@ -8,9 +8,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from mempalace.config import MempalaceConfig
 
 from ..errors import Failure
-from ..host_config import read_config
+from ..models import minilm
 from ..settings import Settings
-from . import minilm, private
+from ..support.host_config import read_config
+from . import private
 from .access import load_back_ends
 from .cutting import Cutter
 from .identity import backend_files
@@ -55,10 +56,12 @@ def thread_count() -> int:
 
 
 class Embedder:
-    def __init__(self, settings: Settings, palace: str) -> None:
+    """The model behind it is loaded once in a process, at its first use."""
+
+    def __init__(self, settings: Settings, palace: str = "") -> None:
         self._is_prepared = False
         self._exact = settings.exact_vectors
-        self._quick = _is_default_setup(palace)
+        self._quick = _is_default_setup(palace or MempalaceConfig().palace_path)
         # MemPalace's embedders bring their own threads, and want batches.
         self.threads, self.batch = (thread_count(), 1) if self._quick else (1, 32)
 
@@ -82,11 +85,6 @@ class Embedder:
             raise
         except Exception as error:
             raise Failure(f"Embedding failed: {error}\nNothing is lost: the next sync carries on.") from error
-
-
-def shared_embedder(settings: Settings, palace: str = "") -> Embedder:
-    """The model behind it is loaded once in a process, at its first use."""
-    return Embedder(settings, palace or MempalaceConfig().palace_path)
 
 
 def _lower_priority() -> None:

@@ -7,7 +7,7 @@ import msgspec
 from mempalace.config import MempalaceConfig
 from msgspec.structs import replace
 
-from ..files import digest, write_private
+from ..support.atomic import digest, write_private
 
 _MARK_FILE = "opencode_source.json"
 # MemPalace's settings that lead from one folder to other drawers.

@@ -5,8 +5,9 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from .. import __version__, dates
+from .. import __version__
 from ..model import Header, Transcript
+from ..support import dates
 from .drawers import ID_PREFIX, Drawer, spoken
 
 ADAPTER = "opencode"

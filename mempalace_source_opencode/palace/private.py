@@ -1,4 +1,4 @@
-"""Every use of a private MemPalace name. tests/test_host_contract.py holds the release to each."""
+"""Every use of a private MemPalace name. tests/palace/test_host_contract.py holds the release to each."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -52,7 +52,7 @@ class McpServer:
                     pass
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
+    def exclusive_read(self) -> Iterator[None]:
         """Alone, because opening a palace that another process has written closes it under other readers."""
         # A search gives up the request lock while it embeds, but keeps its handles.
         with self._host._http_embedding_lifecycle(), self._host._HTTP_REQUEST_LOCK:
@@ -61,7 +61,7 @@ class McpServer:
     @contextmanager
     def excluded(self) -> Iterator[None]:
         """Keeps the server off the palace, which the palace lock cannot do within one process."""
-        with self.reading():
+        with self.exclusive_read():
             # A mine gives up the request lock between two files, and goes on to write.
             if self._mines:
                 raise Busy("an agent's `mempalace_mine` call")

@@ -11,15 +11,15 @@ import msgspec
 from mempalace.config import normalize_wing_name, sanitize_name
 from mempalace.project_config import PROJECT_CONFIG_FILENAMES
 
-from ..durable import Durable, Versioned
 from ..errors import Failure
-from ..files import digest
 from ..hookspecs import hookimpl
 from ..model import Header
-from ..paths import canonical, matches
-from ..places import Places
 from ..plugins import hooks
 from ..settings import Settings
+from ..support.atomic import digest
+from ..support.decisions import Durable, Versioned
+from ..support.locations import Places
+from ..support.path_matching import canonical, matches
 from .choices import choices_for
 
 

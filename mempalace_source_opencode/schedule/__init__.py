@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 
 from ..errors import Exit, Failure, UsageFailure
-from ..files import write_private
-from ..launch import carried_environment, own_command, whole_environment
-from ..places import Places
+from ..support.atomic import write_private
+from ..support.environment import carried_environment, own_command, whole_environment
+from ..support.locations import Places
 from . import interval
 from .cron import Cron
 from .job import Job, errors_file, job_command, job_named_in, last_run, run_file, sync_arguments

@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import datetime
 
 from ..errors import Exit, Failure
-from ..files import make_private_folder, write_json
-from ..launch import is_setting
+from ..support.atomic import make_private_folder, write_json
+from ..support.environment import is_setting
 from . import SCHEDULERS
 from .job import Job, Run, errors_file, job_named_in, last_run, run_file, sync_arguments
 

@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 from ..errors import Failure
-from ..files import digest
-from ..places import APP
+from ..support.atomic import digest
+from ..support.locations import APP
 from .scheduler import Scheduler, Timer, ask, demand
 
 # Vixie cron and its heirs read a command into 1,000 bytes, and some cut off the rest without a word.

@@ -14,8 +14,8 @@ from urllib.parse import quote, unquote_to_bytes
 import msgspec
 
 from ..errors import Failure
-from ..files import write_private
-from ..launch import own_command
+from ..support.atomic import write_private
+from ..support.environment import own_command
 
 _OPTION = "--job="
 

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from ..errors import Failure
-from ..files import make_private_folder, write_private
-from ..places import APP
+from ..support.atomic import make_private_folder, write_private
+from ..support.locations import APP
 from .job import errors_file
 from .scheduler import Scheduler, Timer, ask, demand, refuse_control_characters
 

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from ..errors import Exit, Failure
-from ..files import write_private
-from ..places import APP
+from ..support.atomic import write_private
+from ..support.locations import APP
 from .scheduler import DESCRIPTION, LONGEST_RUN_HOURS, Scheduler, Timer, ask, demand
 
 SERVICE = f"{APP}.service"

@@ -11,7 +11,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ..errors import Failure
-from ..places import APP
+from ..support.locations import APP
 from .scheduler import (
     DESCRIPTION,
     LONGEST_RUN_HOURS,

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ..errors import Unreadable
-from ..text import storable
+from ..support.text import storable
 
 T = TypeVar("T")
 Json = bytes | msgspec.Raw

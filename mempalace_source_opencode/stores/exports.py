@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 
 from ..errors import Unreadable
-from ..files import stamp
 from ..hookspecs import hookimpl
 from ..model import Copy, Header, Layer, Listing
+from ..support.atomic import stamp
 from .decoding import decode
 from .messages import InfoV1, MessageList, decode_part
 from .sessions import Session

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 
 from ..model import Block, Message
-from ..text import storable
+from ..support.text import storable
 from .decoding import Json, decode
 
 # The year 2920. Every platform can show a time up to here.

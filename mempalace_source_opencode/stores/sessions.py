@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from ..model import Header
-from ..text import storable
+from ..support.text import storable
 from .messages import InfoV1, Revert, Times
 
 NO_PROJECT = "global"

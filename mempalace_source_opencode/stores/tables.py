@@ -11,8 +11,8 @@ import msgspec
 import sqlalchemy as sa
 
 from ..errors import Unreadable
-from ..files import digest, stamp
 from ..model import Copy, Header, Layer, Listing
+from ..support.atomic import digest, stamp
 from .connection import Database, DataQuery
 from .decoding import decode
 from .messages import LATEST, InfoV1, MessageList, Part, Revert, Times, decode_part

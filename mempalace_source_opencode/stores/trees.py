@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from ..files import digest, stamp
 from ..hookspecs import hookimpl
 from ..model import Copy, Header, Layer, Listing
+from ..support.atomic import digest, stamp
 from .decoding import LARGE_ROW, decode, without_bulk
 from .messages import InfoV1, MessageList, decode_part
 from .sessions import NO_PROJECT, Session

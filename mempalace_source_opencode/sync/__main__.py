@@ -4,8 +4,8 @@ import sys
 
 import msgspec
 
-from ..process import spare_the_collector
 from ..stores.catalog import Catalog
+from ..support.process import spare_the_collector
 from .context import Context
 from .exporting import Exporter
 from .request import Report, Request

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from ..errors import Unreadable
-from ..files import digest
 from ..palace import drawers, embedding
 from ..palace.drawers import Deletions
 from ..palace.identity import palace_exists
 from ..palace.reconcile import Job
+from ..support.atomic import digest
 from .context import Context
 from .state import Filed
 

@@ -7,7 +7,7 @@ from ..palace import identity
 from ..palace.access import Drawers, open_to_read
 from ..palace.drawers import scope_of
 from ..palace.metadata import ADAPTER, Row
-from ..text import counted
+from ..support.text import counted
 from .context import Context
 from .state import Filed
 

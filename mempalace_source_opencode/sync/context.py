@@ -67,9 +67,3 @@ class Context:
     def error(self, problem: object) -> None:
         if str(problem) not in self.report.errors:
             self.report.errors.append(str(problem))
-
-
-def tally(counts: dict[str, int], more: dict[str, int]) -> None:
-    for name, number in more.items():
-        if number > 0:
-            counts[name] = counts.get(name, 0) + number

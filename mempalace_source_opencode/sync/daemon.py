@@ -12,8 +12,8 @@ import msgspec
 from mempalace.config import MempalaceConfig
 
 from ..errors import Busy, Failure
-from ..files import write_json
 from ..palace.metadata import ADAPTER
+from ..support.atomic import write_json
 from .context import Context
 from .request import Report, Request
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from ..errors import Unreadable
 from ..model import origin_of, origin_path
 from ..stores.catalog import Catalog
-from ..text import counted
+from ..support.text import counted
 from .context import Context
 
 # More than this, and than half of a store, lost at once is taken for a restored backup or a pruning.

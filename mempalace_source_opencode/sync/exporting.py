@@ -5,17 +5,18 @@ from collections import Counter
 from collections.abc import Callable
 
 from ..errors import Unreadable
-from ..files import digest
 from ..model import Header, Transcript
 from ..stores.catalog import Catalog, Conversation
+from ..support.atomic import digest
 from ..transcripts.exchanges import exchanges_of
 from ..transcripts.filters import filtered, rules_digest, texts_of
 from ..transcripts.format import FromLaterRelease
-from ..transcripts.revise import revise
 from ..transcripts.secrets import MARKER
 from . import sharing
-from .context import Context, tally
+from .context import Context
 from .deletions import follow_deletions
+from .request import tally
+from .revision import next_transcript
 from .state import Exported
 
 _SAVE_EVERY = 100
@@ -188,7 +189,7 @@ class Exporter:
         same_rules = entry.rules.startswith(self._reading_rules)
         new = filtered(copy.deepcopy(old), self._settings) if old and not same_rules else old
         if conversation:
-            new = self._revised(new, conversation)
+            new = next_transcript(session_id, new, self._catalog, self._settings, context.report)
         context.forgotten.refresh()
         new = context.forgotten.applied_to(new) if new and (new.exchanges or new.retired) else None
         if new != old:
@@ -206,15 +207,6 @@ class Exporter:
         if len(self._unsaved) >= _SAVE_EVERY:
             self._save()
         return new != old
-
-    def _revised(self, old: Transcript | None, conversation: Conversation) -> Transcript | None:
-        found = conversation.read()
-        exchanges, undone = exchanges_of(found)
-        tally(self._context.report.parts_left_out, found.left_out + Counter({"undone turns": len(undone)}))
-        if not found.messages:
-            return old  # One that was pruned to nothing erases nothing.
-        fresh = Transcript(found.header, [*conversation.fingerprints], exchanges, sorted(undone))
-        return revise(old, filtered(fresh, self._settings), found.hollow)
 
     def _follow_forgotten(self) -> None:
         """A forgotten conversation can grow and then be forked, so its new exchanges join the list."""

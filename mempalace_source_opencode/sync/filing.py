@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from ..errors import Busy, Failure
 from ..palace import identity
-from ..palace.access import Drawers, Vector, holding, load_back_ends, open_to_write
-from ..palace.embedding import EmbeddingPool, Promise, shared_embedder
+from ..palace.access import Drawers, Vector, load_back_ends, open_to_write, palace_lock
+from ..palace.embedding import Embedder, EmbeddingPool, Promise
 from ..palace.metadata import Row, source_of
 from ..palace.reconcile import Changes, Job, reconcile
 from .backlog import Backlog
@@ -41,7 +41,7 @@ class Filer:
         self._backlog = backlog
         self._patience = patience
         self._palace = context.request.places.palace
-        self._embedder = shared_embedder(context.request.settings, self._palace)
+        self._embedder = Embedder(context.request.settings, self._palace)
         self._queue: deque[_Batch] = deque()
         self._done = self._total = 0
         # Conversations whose cut no longer holds, and those that were handed another's drawer.
@@ -72,7 +72,7 @@ class Filer:
                 held.enter_context(context.guard())
                 state = held.enter_context(context.state.locked())
                 try:
-                    held.enter_context(holding(self._palace))
+                    held.enter_context(palace_lock(self._palace))
                 except Busy:
                     if time.monotonic() >= give_up:
                         raise

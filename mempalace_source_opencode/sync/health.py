@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 
 from .. import __version__
-from ..files import digest, stamp, write_private
-from ..places import Places
+from ..support.atomic import digest, stamp, write_private
+from ..support.locations import Places
 from .request import Request
 
 

@@ -4,9 +4,9 @@ import logging
 import os
 from logging.handlers import RotatingFileHandler
 
-from ..files import lock
-from ..places import Places
-from ..text import printable
+from ..support.atomic import lock
+from ..support.locations import Places
+from ..support.text import printable
 from .request import Report
 
 

@@ -11,10 +11,11 @@ from ..palace.metadata import Row
 from ..stores.catalog import Catalog
 from .backlog import Backlog
 from .bookkeeping import Emptied, drop_if_replaced
-from .context import Context, tally
+from .context import Context
 from .exporting import Exporter
 from .health import has_settled, signs
 from .rehearsal import rehearse
+from .request import tally
 from .routing import Router
 
 

@@ -3,8 +3,8 @@
 import msgspec
 
 from ..errors import Exit
-from ..places import Places
 from ..settings import Settings
+from ..support.locations import Places
 
 
 class Scope(msgspec.Struct, frozen=True):
@@ -64,3 +64,9 @@ class Report(msgspec.Struct):
     masked: dict[str, int] = {}
     notes: list[str] = []
     errors: list[str] = []
+
+
+def tally(counts: dict[str, int], more: dict[str, int]) -> None:
+    for name, number in more.items():
+        if number > 0:
+            counts[name] = counts.get(name, 0) + number

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from ..errors import Busy, Exit, Failure
-from ..palace.access import holding
+from ..palace.access import palace_lock
 from ..palace.hub import Hub, HubGone
 from ..palace.metadata import Row
 from . import daemon
@@ -93,7 +93,7 @@ class Router:
     def _wait_for_lock(self, give_up: float) -> None:
         while True:
             try:
-                with self._context.guard(), holding(self._palace):
+                with self._context.guard(), palace_lock(self._palace):
                     return
             except Busy:
                 if time.monotonic() >= give_up or self._context.time_left < 0.5:

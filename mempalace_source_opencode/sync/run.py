@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING
 
-from .. import dates
 from ..errors import Busy, Exit, Failure
-from ..files import digest, lock
-from ..host_config import read_config
 from ..palace.identity import palace_exists
+from ..support import dates
+from ..support.atomic import digest, lock
+from ..support.host_config import read_config
 from .health import Quiet, load_health, request_digest, save_health, sign
 from .request import Report, Request
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..errors import NoSource, UsageFailure
 from ..model import Header, origin_path
-from ..paths import belongs_to, fits, matches, spellings
 from ..settings import Settings
 from ..stores.catalog import find_layers, headers_in
 from ..stores.locations import default_stores
+from ..support.path_matching import belongs_to, fits, matches, spellings
 from ..transcripts.forgotten import ForgetList
 from .request import Scope
 

@@ -10,8 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from ..palace.embedding import thread_count
-from .context import Context, tally
-from .request import Report
+from .context import Context
+from .request import Report, tally
 
 # Conversations that repay the start of a process.
 SHARE = 250

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from .. import dates
 from ..palace.access import open_to_read
 from ..palace.hub import Hub
 from ..palace.metadata import Row, source_of
 from ..palace.reconcile import Job, reconcile
+from ..support import dates
 from .backlog import REMOVED, Backlog
 from .bookkeeping import note_user_deletions
 from .context import Context

@@ -13,11 +13,11 @@ from typing import Literal
 
 import msgspec
 
-from .. import dates
-from ..files import lock, stamp, write_private
 from ..model import Header
 from ..palace.identity import Mark
-from ..places import Places
+from ..support import dates
+from ..support.atomic import lock, stamp, write_private
+from ..support.locations import Places
 
 SNAPSHOT = "sync_state.json"
 

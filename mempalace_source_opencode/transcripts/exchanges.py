@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from ..files import digest
 from ..model import Block, Copy, Exchange, Message
-from ..paths import is_under
+from ..support.atomic import digest
+from ..support.path_matching import is_under
 
 _MOST_COMMANDS = 30
 

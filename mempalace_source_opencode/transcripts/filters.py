@@ -2,27 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
-from ..files import digest
 from ..hookspecs import hookimpl
-from ..model import Block, Exchange, Transcript
+from ..model import Exchange, Transcript
 from ..plugins import hooks, installed
 from ..settings import Settings
-from ..text import shorten
+from ..support.atomic import digest
+from ..support.text import shorten
 from .echoes import Echoes, asked_for
 from .exchanges import joined_by_speaker
-from .injected import without_injected
+from .injected import KEEPING_VERSION, remove_injected
 from .secrets import RULES_VERSION, Masker, mask_echoes
 
-# Raise it when a change to what is kept should reach the transcripts already written.
-_KEEPING_VERSION = 1
 _COMMAND_WIDTH = 160
 
 
 def rules_digest(settings: Settings) -> str:
     masking = (RULES_VERSION, settings.redact, settings.redact_patterns, settings.redact_allow)
-    return digest(_KEEPING_VERSION, masking, installed())
+    return digest(KEEPING_VERSION, masking, installed())
 
 
 @lru_cache(maxsize=1)
@@ -37,11 +35,7 @@ def masker(settings: Settings) -> Masker:
 # Last, so that what other filters add is masked too.
 @hookimpl(trylast=True)
 def filter_exchange(exchange: Exchange, settings: Settings) -> None:
-    prompt = [
-        Block("user", without_injected(b.text))
-        for b in takewhile(lambda b: b.role == "user", exchange.blocks)
-    ]
-    exchange.blocks[: len(prompt)] = joined_by_speaker(prompt)
+    remove_injected(exchange)
     _rewrite(exchange, masker(settings).mask)
 
 

@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 
 from ..errors import Unreadable
-from ..files import digest, lock, stamp, write_private
 from ..model import Transcript
-from ..places import Places
+from ..support.atomic import digest, lock, stamp, write_private
+from ..support.locations import Places
 from .format import parse, render
 
 # Conversations share a few locks, so that a backfill seldom holds the one that a live turn needs.

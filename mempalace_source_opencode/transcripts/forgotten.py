@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from ..durable import Durable, Versioned
-from ..files import digest
 from ..model import Header, Transcript
-from ..paths import belongs_to
-from ..places import Places
+from ..support.atomic import digest
+from ..support.decisions import Durable, Versioned
+from ..support.locations import Places
+from ..support.path_matching import belongs_to
 
 
 class Forgotten(Versioned):

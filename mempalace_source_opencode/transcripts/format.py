@@ -10,7 +10,7 @@ import msgspec
 
 from ..errors import Unreadable
 from ..model import Block, Exchange, Header, Transcript
-from ..text import shorten
+from ..support.text import shorten
 
 VERSION = 1
 

@@ -7,6 +7,13 @@ a code fence.
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
+
+from ..model import Block, Exchange
+from .exchanges import joined_by_speaker
+
+# Raise it when a change to what is kept should reach the transcripts already written.
+KEEPING_VERSION = 1
 
 _TAGS = (
     "mempalace-recall",
@@ -39,6 +46,14 @@ _CONTEXT = rf"""(?x)
     \n{{0,2}}
 """
 _MOST_LAYERS = 8
+
+
+def remove_injected(exchange: Exchange) -> None:
+    prompt = [
+        Block("user", without_injected(b.text))
+        for b in takewhile(lambda b: b.role == "user", exchange.blocks)
+    ]
+    exchange.blocks[: len(prompt)] = joined_by_speaker(prompt)
 
 
 def without_injected(text: str) -> str:

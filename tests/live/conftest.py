@@ -1,10 +1,10 @@
 import pytest
 
-from ..home import BIN
-from .live import Live
-from .model import Model
-from .opencode import BINARIES, OpenCode
-from .processes import end_processes_of
+from ..helpers.home import BIN
+from ..helpers.live import Live
+from ..helpers.model import Model
+from ..helpers.opencode import BINARIES, OpenCode
+from ..helpers.processes import end_processes_of
 
 
 @pytest.fixture

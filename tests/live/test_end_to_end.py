@@ -8,8 +8,8 @@ import msgspec
 
 from mempalace_source_opencode.live import plugin_file
 
-from .model import TITLE, Reply
-from .processes import end_processes_of, processes_of, until
+from ..helpers.model import TITLE, Reply
+from ..helpers.processes import end_processes_of, processes_of, until
 
 DECISION = "Which database should hold the invoices of the shop?"
 ANSWER = "We store the invoices in PostgreSQL, in a schema named quartzledger."

@@ -9,10 +9,11 @@ from unittest import mock
 import pytest
 from mempalace.server_registry import read_live_serverinfo
 
-from mempalace_source_opencode.live import capture, pending
-from mempalace_source_opencode.live.messages import Capture, Window
+from mempalace_source_opencode.live.ipc import pending
+from mempalace_source_opencode.live.ipc.messages import Capture, Window
+from mempalace_source_opencode.live.worker import capture
 
-from .processes import until
+from ..helpers.processes import until
 from .test_worker import NOTE, hold_palace
 
 # MemPalace's server takes over the process that it runs in, so each of these gets its own.
@@ -20,11 +21,13 @@ SERVICES = """
 import os, sys, threading, time
 from pathlib import Path
 from unittest import mock
-from mempalace_source_opencode.live import capture, pending
-from mempalace_source_opencode.live.installation import Installation
-from mempalace_source_opencode.live.messages import Capture, Recall, Window
-from mempalace_source_opencode.live.services import Services
-from mempalace_source_opencode.palace import identity, minilm, private
+from mempalace_source_opencode.live.worker import capture
+from mempalace_source_opencode.live.ipc import pending
+from mempalace_source_opencode.live.ipc.installation import Installation
+from mempalace_source_opencode.live.ipc.messages import Capture, Recall, Window
+from mempalace_source_opencode.live.worker.services import Services
+from mempalace_source_opencode.palace import identity, private
+from mempalace_source_opencode.models import minilm
 
 record, store, session = sys.argv[1:]
 installation = Installation.load(Path(record))
@@ -50,7 +53,7 @@ identity.advance_mark(installation.places.palace)
 with (
     mock.patch.object(private.McpServer, "reopen") as reopen,
     mock.patch.object(capture, "WAIT_SECONDS", 0),
-    mock.patch.object(capture, "holding", wraps=capture.holding) as tries,
+    mock.patch.object(capture, "palace_lock", wraps=capture.palace_lock) as tries,
 ):
     services.capturer.wake()
     while tries.call_count < 3:
@@ -58,7 +61,7 @@ with (
 assert reopen.call_count == 1, reopen.call_count
 """
 WRITE_DURING_A_RECALL = """
-from mempalace_source_opencode.live import recall
+from mempalace_source_opencode.live.recall import recaller as recall
 real = recall.briefing
 def after_a_write(palace, *arguments):
     os.utime(Path(palace, "chroma.sqlite3"), (time.time() + 5,) * 2)
@@ -101,7 +104,7 @@ def test_a_hub_is_not_waited_for(live, session, monkeypatch):
     assert live.agent().call("add_drawer", **NOTE)["success"]
     monkeypatch.setattr(capture, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(capture, "TELL_OF_BUSY_AFTER_SECONDS", -1)
-    monkeypatch.setattr(capture, "holding", tries := mock.Mock(wraps=capture.holding))
+    monkeypatch.setattr(capture, "palace_lock", tries := mock.Mock(wraps=capture.palace_lock))
     pending.add(live.installation, Capture(session, window=Window((str(live.home.store),))))
     capturer = capture.Capturer(live.installation, nullcontext, after_write=lambda: None)
     capturer.start()

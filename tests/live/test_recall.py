@@ -7,15 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace_source_opencode.live import passages, told
-from mempalace_source_opencode.live.quoting import CLOSING, OPENING
+from mempalace_source_opencode.live.recall import history as told
+from mempalace_source_opencode.live.recall import passages
+from mempalace_source_opencode.live.recall.quoting import CLOSING, OPENING
 from mempalace_source_opencode.settings import ENV_PREFIX, Settings
 from mempalace_source_opencode.transcripts.injected import without_injected
 
-from ..home import Home
-from ..store import Store
-from .live import Live
-from .processes import end_processes_of
+from ..helpers.home import Home
+from ..helpers.live import Live
+from ..helpers.processes import end_processes_of
+from ..helpers.store import Store
 
 FILE_BARE_DRAWER = """
 import sys

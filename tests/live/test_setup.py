@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from ..store import Store
-from ..test_schedule import STAND_INS, write_script
-from .processes import end_processes_of
+from ..helpers.processes import end_processes_of
+from ..helpers.store import Store
+from ..schedule.test_schedule import STAND_INS, write_script
 
 CONFIG = """{
   // My own server, "mempalace-mcp": keep this comment.

@@ -12,12 +12,12 @@ import psutil
 import pytest
 from mempalace.server_registry import read_live_serverinfo
 
-from mempalace_source_opencode.live import pending, wire
-from mempalace_source_opencode.live.messages import Capture, Window
+from mempalace_source_opencode.live.ipc import pending, wire
+from mempalace_source_opencode.live.ipc.messages import Capture, Window
 
-from ..home import ROOT
-from ..store import Store
-from .processes import processes_of, until
+from ..helpers.home import ROOT
+from ..helpers.processes import processes_of, until
+from ..helpers.store import Store
 
 HOLD_PALACE = """
 import sys
@@ -29,7 +29,7 @@ with mine_palace_lock(sys.argv[1]):
 WITHOUT_SOCKETS = """
 import socket, sys
 from unittest.mock import Mock
-from mempalace_source_opencode.live import worker
+from mempalace_source_opencode.live.worker import __main__ as worker
 socket.create_server = Mock(side_effect=PermissionError)
 worker.main(sys.argv[1])
 """

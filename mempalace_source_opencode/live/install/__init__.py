@@ -1,0 +1,1 @@
+"""Putting the plugin into OpenCode, and checking that it works."""

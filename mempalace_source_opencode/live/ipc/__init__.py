@@ -1,0 +1,1 @@
+"""How the plugin's relays reach the worker."""

@@ -1,0 +1,1 @@
+"""The process that keeps the models warm, files turns and serves tools."""

@@ -1,0 +1,1 @@
+"""The embedder and the reranker: download, 8-bit rewrite and run."""

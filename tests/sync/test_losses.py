@@ -1,0 +1,115 @@
+"""A store or a palace that has lost something by accident. That is nobody's deletion."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+from mempalace.palace import get_backend_for_palace
+
+from ..helpers.pipeline import collection, drawers, having, let_go, sync, texts
+from ..helpers.store import Store
+
+
+def restore(store, backup):
+    store.close()
+    shutil.copy(backup, store.file)
+    return closing(Store(store.file.parent, clock=store.clock))
+
+
+def test_an_older_backup_of_the_store_erases_nothing(home, store):
+    session = store.talk("first?", "first.")
+    store.db.execute("VACUUM INTO ?", [str(backup := home.path / "backup.db")])
+    store.turn(session, "second?", "second.")
+    sync()
+    with restore(store, backup) as restored:
+        assert sync().drawers_removed == 0
+        restored.turn(session, "third?", "third.")
+        sync()
+        assert [text[2:5] for text in texts()] == ["fir", "sec", "thi"]
+        restored.undo(session, restored.messages(session, "user")[-1])
+        sync()
+        assert [text[2:5] for text in texts()] == ["fir", "sec"]
+    home.cli("verify")
+
+
+def test_an_undo_with_the_clock_set_back_is_no_backup(store):
+    session = store.talk("first?", "first.")
+    second = store.turn(session, "second?", "second.")
+    store.turn(session, "third?", "third.")
+    sync()
+    store.clock -= 3500
+    store.undo(session, second)
+    sync()
+    assert texts() == ["> first?\n\nfirst."]
+
+
+def test_on_delete_spares_most_of_a_store_that_goes_at_once(home, store):
+    home.configure(on_delete="forget")
+    store.talk("old?", "old.")
+    store.db.execute("VACUUM INTO ?", [str(backup := home.path / "backup.db")])
+    for number in range(6):
+        store.talk(f"new {number}?", "new.")
+    sync()
+    with restore(store, backup):
+        assert "lost 6 conversations at once" in sync(code=3).errors[0]
+        sync()
+    assert len(texts()) == 7
+
+
+def test_pruned_parts_erase_nothing(home, store):
+    session = store.talk("first?", "first.")
+    store.turn(session, "second?", "second.")
+    sync()
+    store.db.execute("DELETE FROM part WHERE message_id IN (?, ?)", store.messages(session)[2:])
+    store.turn(session, "third?", "third.")
+    sync()
+    assert [text[2:5] for text in texts()] == ["fir", "sec", "thi"]
+
+
+def test_a_pruned_tree_erases_nothing(home):
+    store = home.unpack("v1.1.65-json")
+    sync()
+    before = texts()
+    shutil.rmtree(store / "storage/part")
+    sync()
+    assert texts() == before
+
+
+@pytest.fixture
+def two_talks(store):
+    sessions = [store.talk("one?", "one."), store.talk("two?", "two.")]
+    sync()
+    return sessions
+
+
+def test_another_collection_in_the_same_folder_is_filled(home, two_talks):
+    home.configure(host={"collection_name": "work"})
+    assert home.json("sync")["drawers_written"] == 2
+    home.configure()
+    assert home.json("sync")["drawers_written"] == 0
+    home.cli("verify")
+
+
+def test_a_deleted_collection_is_refilled(home, store, two_talks):
+    get_backend_for_palace(str(home.palace)).delete_collection(str(home.palace), "mempalace_drawers")
+    let_go(home.palace)
+    store.turn(two_talks[0], "more?", "more.")
+    sync()
+    assert len(texts()) == 3
+
+
+def test_a_recorded_deletion_is_reported_and_can_be_taken_back(home, store, two_talks):
+    collection().delete(ids=[having("one?")[0]["id"]])
+    store.turn(two_talks[0], "more?", "more.")
+    assert "--restore-deleted" in sync().notes[0]
+    assert len(texts()) == 2
+    home.cli("verify", "--restore-deleted", "--yes")
+    assert len(home.drawers()) == 3
+
+
+def test_another_time_zone_dates_nothing_anew(home, store, two_talks):
+    before = {drawer["id"]: drawer["filed_at"] for drawer in drawers()}
+    store.turn(two_talks[0], "more?", "more.")
+    for command in ("sync", "verify"):
+        home.cli(command, env={"TZ": "Asia/Kathmandu"})
+    assert before.items() < {drawer["id"]: drawer["filed_at"] for drawer in home.drawers()}.items()

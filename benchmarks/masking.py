@@ -11,8 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from mempalace_source_opencode.transcripts.secret_rules import find_secrets
-from mempalace_source_opencode.transcripts.secrets import MARKER, Masker
+from mempalace_source_opencode.transcripts.masking.masker import MARKER, Masker
+from mempalace_source_opencode.transcripts.masking.rules import find_secrets
 from tests.helpers.made_up_secrets import Sample, later_samples, samples
 
 SEEDS = range(1000, 1050)

@@ -11,7 +11,7 @@ from ..support.atomic import digest
 from ..transcripts.exchanges import exchanges_of
 from ..transcripts.filters import filtered, rules_digest, texts_of
 from ..transcripts.format import FromLaterRelease
-from ..transcripts.secrets import MARKER
+from ..transcripts.masking import MARKER
 from . import sharing
 from .context import Context
 from .deletions import follow_deletions

@@ -22,4 +22,4 @@ def next_transcript(
     if not found.messages:
         return old  # One that was pruned to nothing erases nothing.
     fresh = Transcript(found.header, [*conversation.fingerprints], exchanges, sorted(undone))
-    return revise(old, filtered(fresh, settings), found.hollow)
+    return revise(old, filtered(fresh, settings, earlier=old), found.hollow)

@@ -1,21 +1,28 @@
-"""Our own exchange filters, and the way that every filter is applied."""
+"""The way that every filter is applied: the plugins' hooks, then masking, then shortening."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from ..hookspecs import hookimpl
-from ..model import Exchange, Transcript
+from ..model import Exchange, Header, Transcript
 from ..plugins import hooks, installed
 from ..settings import Settings
 from ..support.atomic import digest
 from ..support.text import shorten
-from .echoes import Echoes, asked_for
 from .exchanges import joined_by_speaker
 from .injected import KEEPING_VERSION, remove_injected
-from .secrets import RULES_VERSION, Masker, mask_echoes
+from .masking import MARKER, RULES_VERSION, Masker
+from .masking.echoes import Echoes, asked_for
+from .masking.masker import mask_echoes
 
 _COMMAND_WIDTH = 160
+_ERROR_WIDTH = 200
+
+_Secret = tuple[str, str]
+"""A value and its kind."""
 
 
 def rules_digest(settings: Settings) -> str:
@@ -32,39 +39,94 @@ def masker(settings: Settings) -> Masker:
     return _masker(tuple(settings.redact_patterns), tuple(settings.redact_allow), settings.redact)
 
 
-# Last, so that what other filters add is masked too.
 @hookimpl(trylast=True)
-def filter_exchange(exchange: Exchange, settings: Settings) -> None:
+def filter_exchange(exchange: Exchange) -> None:
     remove_injected(exchange)
-    _rewrite(exchange, masker(settings).mask)
 
 
-def filtered(transcript: Transcript, settings: Settings) -> Transcript:
-    """Changes it in place. An exchange that the filters leave without content is retired."""
-    header, exchanges, mask = transcript.header, transcript.exchanges, masker(settings)
-    secrets = [*mask.secrets_in(header.title), *_secrets_asked_for(exchanges, settings)]
-    header.title = mask.mask(header.title)
+def masked_header(header: Header, settings: Settings) -> Header:
+    """A copy. A folder's result depends on nothing but the folder, so that its wing stays the same."""
+    mask = masker(settings)
+    return replace(
+        header,
+        title=_masked_title(mask, header.title),
+        directory=_masked_folder(mask, header.directory),
+        root=_masked_folder(mask, header.root),
+    )
+
+
+_masked_title = lru_cache(maxsize=2**16)(Masker.mask)
+_masked_folder = lru_cache(maxsize=2**12)(Masker.mask)
+
+
+def for_query(text: str, settings: Settings) -> str:
+    """What may go to an embedder. No marker is left, as it would match every drawer that has one."""
+    mask = masker(settings)
+    masked = mask.mask(text)
+    if masked != text:
+        masked = mask_echoes(masked, Echoes(mask.secrets_in(text)))
+    return MARKER.sub(" ", masked).strip()
+
+
+def filtered(transcript: Transcript, settings: Settings, earlier: Transcript | None = None) -> Transcript:
+    """Changes it in place. An exchange that the filters leave without content is retired.
+
+    `earlier` has been through the present filters. It only saves work: the result is the same without it.
+    """
+    mask, title = masker(settings), transcript.header.title
+    exchanges = [*transcript.exchanges, *transcript.set_aside]
+    before = {exchange.key: exchange for exchange in earlier.exchanges} if earlier else {}
+    header = transcript.header = masked_header(transcript.header, settings)
+    secrets = [*mask.secrets_in(title), *_secrets_asked_for(exchanges, settings)]
+    changed = []
     for exchange in exchanges:
-        unfiltered = texts_of(exchange)
-        hooks().filter_exchange(exchange=exchange, settings=settings)
-        if any("[masked:" in text for text in texts_of(exchange)):
-            secrets += [secret for text in unfiltered for secret in mask.secrets_in(text)]
+        old = before.get(exchange.key)
+        # Text that is the same as its filtered self had nothing masked.
+        if not (old and _content(old) == _content(exchange)):
+            hooks().filter_exchange(exchange=exchange, settings=settings)
+            exchange.blocks = joined_by_speaker(exchange.blocks)
+            secrets += _mask(exchange, mask, clean=set(texts_of(old)) if old else ())
+            changed.append(exchange)
     if echoes := Echoes(secrets):
         header.title = mask_echoes(header.title, echoes)
         for exchange in exchanges:
-            _rewrite(exchange, lambda text: mask_echoes(text, echoes))
-    for exchange in exchanges:
-        exchange.blocks = joined_by_speaker(exchange.blocks)
-        # Only now, because a secret cut short might no longer be recognised.
-        exchange.commands = [shorten(command, _COMMAND_WIDTH) for command in exchange.commands]
-        exchange.files = [file.replace("\n", " ").replace("\r", " ") for file in exchange.files]
-    transcript.exchanges = [exchange for exchange in exchanges if texts_of(exchange)]
-    transcript.retired = sorted({*transcript.retired, *(e.key for e in exchanges if not texts_of(e))})
+            if echoes.may_be_in("\n".join(texts_of(exchange))):
+                _rewrite(exchange, lambda text: mask_echoes(text, echoes))
+                changed.append(exchange)
+    # Only now, because a secret cut short might no longer be recognised.
+    for exchange in changed:
+        _shorten(exchange)
+    emptied = (exchange.key for exchange in exchanges if _is_empty(exchange))
+    transcript.retired = sorted({*transcript.retired, *emptied})
+    transcript.exchanges = [exchange for exchange in transcript.exchanges if not _is_empty(exchange)]
+    transcript.set_aside = [exchange for exchange in transcript.set_aside if not _is_empty(exchange)]
     return transcript
 
 
 def texts_of(exchange: Exchange) -> list[str]:
-    return [*(block.text for block in exchange.blocks), *exchange.files, *exchange.commands]
+    return [*(block.text for block in exchange.blocks), *exchange.files, *exchange.commands, *exchange.errors]
+
+
+def _content(exchange: Exchange) -> tuple[object, ...]:
+    return exchange.blocks, exchange.files, exchange.commands, exchange.errors, exchange.model
+
+
+def _is_empty(exchange: Exchange) -> bool:
+    """Errors do not count, so a plugin that drops an exchange need not know of them."""
+    return not (exchange.blocks or exchange.files or exchange.commands)
+
+
+def _mask(exchange: Exchange, mask: Masker, clean: Collection[str]) -> list[_Secret]:
+    secrets: list[_Secret] = []
+
+    def masked(text: str) -> str:
+        result = text if text in clean else mask.mask(text)
+        if result != text:
+            secrets.extend(mask.secrets_in(text))
+        return result
+
+    _rewrite(exchange, masked)
+    return secrets
 
 
 def _rewrite(exchange: Exchange, change: Callable[[str], str]) -> None:
@@ -72,12 +134,21 @@ def _rewrite(exchange: Exchange, change: Callable[[str], str]) -> None:
         block.text = change(block.text)
     exchange.files = [change(file) for file in exchange.files]
     exchange.commands = [change(command) for command in exchange.commands]
+    exchange.errors = [change(error) for error in exchange.errors]
 
 
-def _secrets_asked_for(exchanges: list[Exchange], settings: Settings) -> Iterator[tuple[str, str]]:
+def _shorten(exchange: Exchange) -> None:
+    exchange.files = [file.replace("\n", " ").replace("\r", " ") for file in exchange.files]
+    exchange.commands = [shorten(command, _COMMAND_WIDTH) for command in exchange.commands]
+    exchange.errors = [
+        "\n".join(shorten(line, _ERROR_WIDTH) for line in error.split("\n")) for error in exchange.errors
+    ]
+
+
+def _secrets_asked_for(exchanges: list[Exchange], settings: Settings) -> Iterator[_Secret]:
     blocks = (block for exchange in exchanges for block in exchange.blocks) if settings.redact else ()
     for question, answer in pairwise(blocks):
-        if (question.role, answer.role) == ("assistant", "user"):
+        if answer.role == "user" and question.role == "assistant":
             secret = asked_for(question.text, answer.text)
             if secret and secret not in settings.redact_allow:
                 yield secret, "secret"

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace_source_opencode.transcripts.echoes import Echoes
-from mempalace_source_opencode.transcripts.secrets import MARKER, Masker, mask_echoes
+from mempalace_source_opencode.transcripts.masking.echoes import Echoes
+from mempalace_source_opencode.transcripts.masking.masker import MARKER, Masker, mask_echoes
 
 from ..helpers import made_up_secrets as made_up
 

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from .secret_rules.values import LOCATION, Span, is_expression, is_placeholder, looks_made_up, regex
+from .rules.values import LOCATION, Span, is_expression, is_placeholder, looks_made_up, regex
 
 _SHORTEST = 8
+# Up to this many values, a substring search for each is quicker than one scan for all.
+_FEW = 100
 
 _RUN = r"[A-Za-z0-9]+"
 _WORD = r"[^\s\"'`<>]+"
@@ -26,6 +28,7 @@ def asked_for(question: str, answer: str) -> str | None:
     word = answer.strip(" \n\"'`")
     is_secret = (
         len(word) < 500
+        and " " not in word
         and [word] == list(telling_words(word))
         and regex(_REQUEST).search(question[-200:])
         and not (is_placeholder(word) or is_expression(word) or regex(_COMMIT).fullmatch(word))
@@ -46,6 +49,11 @@ class Echoes:
 
     def __bool__(self) -> bool:
         return bool(self._kinds)
+
+    def may_be_in(self, text: str) -> bool:
+        if len(self._kinds) <= _FEW:
+            return any(value in text for value in self._kinds)
+        return not self._shapes.keys().isdisjoint(regex(_RUN).findall(text))
 
     def find(self, text: str) -> Iterator[Span]:
         for run in regex(_RUN).finditer(text):

@@ -1,17 +1,17 @@
-"""Replaces secrets in text with `[masked:<kind>]`. What counts as a secret is in `secret_rules`."""
+"""Replaces secrets in text with `[masked:<kind>]`. What counts as a secret is in `rules`."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from .echoes import Echoes, telling_words
-from .secret_rules import find_secrets
-from .secret_rules.values import ALREADY_MASKED, Span
+from .private import private_spans
+from .rules import find_secrets
+from .rules.values import ALREADY_MASKED, Span
 
 # Raise this whenever the rules find more, so that what is already filed is masked again.
 RULES_VERSION = 5
 
 MARKER = re.compile(r"\[masked:([a-z-]{1,30})\]")
-_PRIVATE_TAG = re.compile(r"<(/?)private\s*+>", re.IGNORECASE)
 _REST_OF_WORD = re.compile(r"\S*")
 _EXACT_PASSES = 2
 _MOST_PASSES = 8
@@ -25,14 +25,10 @@ class Masker:
 
     def mask(self, text: str) -> str:
         """Masking the result again changes nothing."""
-        if "<" in text:
-            text = _replaced(text, _private_spans(text))
-        if not self._enabled:
-            return text
         # A marker changes what its neighbours look like, so we repeat until nothing is found. A pattern such
         # as \b\d would nibble one character a pass; taking more and more keeps the time linear.
         for done in range(_MOST_PASSES):
-            spans = self._find(text, whole_words=done >= _EXACT_PASSES)
+            spans = _private(text) or self._find(text, whole_words=done >= _EXACT_PASSES)
             if not spans:
                 return text
             text = _replaced(text, spans)
@@ -40,10 +36,12 @@ class Masker:
 
     def secrets_in(self, text: str) -> Iterator[tuple[str, str]]:
         """Each value that would give a secret away if it were repeated, with its kind."""
-        for start, end, kind in [*_private_spans(text), *(self._find(text, False) if self._enabled else ())]:
+        for start, end, kind in [*_private(text), *self._find(text, False)]:
             yield from ((word, kind) for word in telling_words(text[start:end]) if word not in self._allow)
 
     def _find(self, text: str, whole_words: bool) -> list[Span]:
+        if not self._enabled:
+            return []
         text = _without_markers(text)
         spans = find_secrets(text)
         for pattern in self._patterns:
@@ -63,6 +61,10 @@ def mask_echoes(text: str, echoes: Echoes) -> str:
     return _replaced(text, _merged(unmarked, list(echoes.find(unmarked)), whole_words=False))
 
 
+def _private(text: str) -> list[Span]:
+    return _joined(text, spans, whole_words=False) if (spans := private_spans(text)) else spans
+
+
 def _without_markers(text: str) -> str:
     return MARKER.sub(lambda marker: ALREADY_MASKED * len(marker[0]), text) if "[masked:" in text else text
 
@@ -75,24 +77,6 @@ def _replaced(text: str, spans: Iterable[Span]) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def _private_spans(text: str) -> Iterator[Span]:
-    depth = start = 0
-    tags = list(_PRIVATE_TAG.finditer(text))
-    if not any(tag[1] for tag in tags):
-        # In backticks and never closed, the tag is being talked about.
-        tags = [tag for tag in tags if text[max(0, tag.start() - 1) : tag.end() + 1] != f"`{tag[0]}`"]
-    for tag in tags:
-        if not tag[1]:
-            start = start if depth else tag.start()
-            depth += 1
-        elif depth:
-            depth -= 1
-            if not depth:
-                yield start, tag.end(), "private"
-    if depth:
-        yield start, len(text), "private"
-
-
 def _custom_spans(pattern: re.Pattern[str], text: str) -> Iterator[Span]:
     for found in pattern.finditer(text):
         # In `key=(\w+)|ACME-\d+` the second branch has no group, and must not go unmasked for that.
@@ -101,8 +85,8 @@ def _custom_spans(pattern: re.Pattern[str], text: str) -> Iterator[Span]:
             yield start, end, "custom"
 
 
-def _merged(text: str, spans: list[Span], whole_words: bool) -> Iterator[Span]:
-    """Joins overlapping spans under the kind of the first, and cuts earlier markers out of them."""
+def _joined(text: str, spans: list[Span], whole_words: bool) -> list[Span]:
+    """Overlapping spans become one, of the first one's kind."""
     joined: list[Span] = []
     for start, end, kind in sorted(spans, key=lambda span: span[0]):
         if joined and end <= joined[-1][1]:
@@ -112,7 +96,12 @@ def _merged(text: str, spans: list[Span], whole_words: bool) -> Iterator[Span]:
         if whole_words and (rest := _REST_OF_WORD.match(text, end)):
             end = rest.end()
         joined.append((start, end, kind))
+    return joined
+
+
+def _merged(text: str, spans: list[Span], whole_words: bool) -> Iterator[Span]:
+    """Joins the spans, and cuts earlier markers out of them."""
     unmasked = re.compile(f"[^{ALREADY_MASKED}]+")
-    for start, end, kind in joined:
+    for start, end, kind in _joined(text, spans, whole_words):
         for piece in unmasked.finditer(text, start, end):
             yield piece.start(), piece.end(), kind

@@ -21,10 +21,13 @@ def pytest_configure(config):
     """Chroma fixes the model's folder when it is imported, and that must not be in the developer's home."""
     scratch = tempfile.TemporaryDirectory()
     config.add_cleanup(scratch.cleanup)
-    with mock.patch.dict(os.environ, Home(scratch.name).env):
+    home = Home(scratch.name)
+    with mock.patch.dict(os.environ, home.env, clear=True):
+        home.check_isolation()
         from mempalace_source_opencode.models.download import fetch_model
 
         fetch_model()
+        home.keep_models()
         import_module("chromadb.utils.embedding_functions")
 
 
@@ -36,7 +39,9 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     for name, value in home.env.items():
         monkeypatch.setenv(name, value)
-    return home
+    home.check_isolation()
+    yield home
+    home.keep_models()
 
 
 @pytest.fixture

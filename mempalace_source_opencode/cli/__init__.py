@@ -1,15 +1,13 @@
 """The `mempalace-opencode` command. Each subcommand is the `command` of the module of its name."""
 
-import io
-import sys
 from importlib import import_module
-from typing import Any, cast
+from typing import Any
 
 import click
 
 from .. import __version__
 from ..errors import Exit, Failure
-from ..support.process import spare_the_collector
+from ..support.process import prepare_streams, spare_the_collector
 from .common import warn
 
 COMMANDS = (
@@ -30,6 +28,11 @@ COMMANDS = (
 
 class _Commands(click.Group):
     """Imports only the command that runs, which keeps a sync with nothing to do quick."""
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        prepare_streams()
+        # On Windows, Click would turn `--title "Over*"` into the name of a file in the current folder.
+        return super().main(*args, **options | {"windows_expand_args": False})
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -54,5 +57,3 @@ class _Commands(click.Group):
 def main() -> None:
     """Put your OpenCode conversations into MemPalace."""
     spare_the_collector()
-    # On Windows a pipe or a file gets the locale's code page, which lacks most characters.
-    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")

@@ -59,6 +59,11 @@ def install(places: Places, every: timedelta = interval.DEFAULT, scheduler: str 
         Job(places.palace, minutes, chosen.name, own_command()[0], places.state, environment).save(job_file)
         try:
             chosen.install(Timer(job_command(job_file), minutes, places.state))
+            if not chosen.installed():
+                raise Failure(
+                    f"The scheduler ({chosen.name}) accepted the timer, but does not list it, so it is not "
+                    "installed. `mempalace-opencode schedule print` gives one to put in place yourself."
+                )
         except (Failure, OSError):
             if chosen not in earlier and chosen.installed():
                 chosen.remove()

@@ -49,7 +49,7 @@ def _sync(palace: str) -> int:
     from ..cli import main  # Only now, because libraries read the environment as they are imported.
 
     try:
-        main(sync_arguments(palace), "mempalace-opencode", windows_expand_args=False)
+        main(sync_arguments(palace), "mempalace-opencode")
     except SystemExit as end:
         if isinstance(end.code, str):
             raise

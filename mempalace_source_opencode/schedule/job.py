@@ -16,6 +16,7 @@ import msgspec
 from ..errors import Failure
 from ..support.atomic import write_private
 from ..support.environment import own_command
+from ..support.locations import Places
 
 _OPTION = "--job="
 
@@ -35,12 +36,14 @@ class Job(msgspec.Struct, frozen=True):
     @classmethod
     def load(cls, path: Path) -> "Job":
         try:
-            return msgspec.convert(json.loads(path.read_bytes()), cls)
+            job = msgspec.convert(json.loads(path.read_bytes()), cls)
         except (OSError, ValueError, msgspec.ValidationError) as error:
             raise Failure(
                 f"Cannot read the timer's settings in {path}: {error}. "
                 "Run `mempalace-opencode schedule install` again, or `schedule remove`."
             ) from error
+        # 0.1.0 may have recorded the data folder, which holds this file, as the state folder.
+        return msgspec.structs.replace(job, state=Places(job.palace, str(path.parent), job.state).state)
 
 
 class Run(msgspec.Struct, frozen=True):

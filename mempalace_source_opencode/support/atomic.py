@@ -2,7 +2,12 @@
 
 import hashlib
 import os
+import stat
+import sys
 import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +15,9 @@ import msgspec
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
+
+# Windows will not replace or delete a file while a reader, a virus scanner or an indexer has it open.
+_RETRY_SECONDS = 5 if sys.platform == "win32" else 0
 
 
 def make_private_folder(folder: Path) -> None:
@@ -29,10 +37,28 @@ def write_private(path: Path, content: bytes, *, flush: bool = True) -> None:
             if flush:
                 file.flush()
                 os.fsync(descriptor)
-        os.replace(draft, path)
+        replace(draft, path)
     except BaseException:
         Path(draft).unlink(missing_ok=True)
         raise
+
+
+def replace(source: str | Path, target: str | Path) -> None:
+    _retry_while_open(lambda: os.replace(source, target))
+
+
+def remove(path: Path) -> None:
+    """Delete a file, if it is there."""
+    _retry_while_open(lambda: path.unlink(missing_ok=True))
+
+
+def _retry_while_open(change: Callable[[], None]) -> None:
+    deadline = time.monotonic() + _RETRY_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return change()
+        time.sleep(0.005)
+    return change()
 
 
 def write_json(path: Path, value: object) -> None:
@@ -48,12 +74,14 @@ def lock(path: Path) -> "BaseFileLock":
 
 
 def stamp(path: str | Path) -> str:
-    """Changes when the file does. Empty for a file that is missing or has no content."""
+    """Changes when the file or folder does. Empty for a file that is missing or has no content."""
     try:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return ""
-    return f"{status.st_mtime_ns}:{status.st_size}:{status.st_ino}" if status.st_size else ""
+    if not status.st_size and not stat.S_ISDIR(status.st_mode):  # On Windows a folder's size is 0.
+        return ""
+    return f"{status.st_mtime_ns}:{status.st_size}:{status.st_ino}"
 
 
 def digest(*values: object, length: int = 16) -> str:

@@ -3,8 +3,12 @@
 import os
 import re
 import sys
+from pathlib import Path
 
-_SETTING = re.compile(r"MEMPAL(ACE)?_\w+|XDG_(CONFIG|DATA|STATE|CACHE)_HOME|OPENCODE_(DB|DISABLE_CHANNEL_DB)")
+_SETTING = re.compile(
+    r"MEMPAL(ACE)?_\w+|XDG_(CONFIG|DATA|STATE|CACHE)_HOME|WIN_PD_OVERRIDE_LOCAL_APPDATA"
+    r"|OPENCODE_(DB|DISABLE_CHANNEL_DB)"
+)
 # What PostgreSQL's client, the model download and an HTTP embedder read.
 _CONNECTION = re.compile(
     r"PG[A-Z]+|HF_\w+|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE"
@@ -22,6 +26,12 @@ _SECRET_ADDRESS = re.compile(r"^(?!postgres(ql)?://[^:@]*@[^@]*$).*@|\?|password
 def own_command() -> list[str]:
     """Runs this installation from any folder. Resolving the symlink would leave the virtual environment."""
     return [os.path.abspath(sys.executable), "-P", "-m", __package__.partition(".")[0]]
+
+
+def xdg_config_home() -> Path:
+    """MemPalace and OpenCode keep their settings here on every platform, unlike platformdirs."""
+    named = os.path.expanduser(os.environ.get("XDG_CONFIG_HOME", ""))
+    return Path(named) if os.path.isabs(named) else Path.home() / ".config"
 
 
 def carried_environment() -> dict[str, str]:

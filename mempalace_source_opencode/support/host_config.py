@@ -12,6 +12,7 @@ import msgspec
 from mempalace.config import MempalaceConfig
 
 from ..errors import UsageFailure
+from .environment import xdg_config_home
 
 _OURS = "sources > opencode"
 _SHAPE = '{"sources": {"opencode": {…}}}'
@@ -56,8 +57,8 @@ def our_section(names: Set[str]) -> dict[str, Any]:
 def _files_not_in_use(in_use: Path) -> set[Path]:
     if os.environ.get("MEMPALACE_CONFIG_DIR"):
         return set()
-    xdg = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    return {Path.home() / ".mempalace" / in_use.name, xdg / "mempalace" / in_use.name} - {in_use}
+    folders = (Path.home() / ".mempalace", xdg_config_home() / "mempalace")
+    return {folder / in_use.name for folder in folders} - {in_use}
 
 
 def _sections(config: dict[str, Any], names: Set[str]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """Where our files are."""
 
 import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -8,10 +10,12 @@ import platformdirs
 from mempalace.config import MempalaceConfig
 
 from ..errors import UsageFailure
-from .atomic import digest
+from .atomic import digest, make_private_folder
 from .host_config import config_file
 
 APP = "mempalace-opencode"
+# What 0.1.0 kept in its state folder. Nothing in the data folder may take one of these names.
+_STATE_OF_0_1 = ("palaces", "sync.log", "sync.log.1", "sync.log.2", "timer-run.json")
 
 
 class Places(msgspec.Struct, frozen=True):
@@ -20,6 +24,15 @@ class Places(msgspec.Struct, frozen=True):
     palace: str
     data: str
     state: str
+
+    def __post_init__(self) -> None:
+        """The state folder is safe to delete, so it cannot be the data folder, as macOS and Windows have it.
+
+        This also runs on decoding, so the folders that 0.1.0 recorded for the plugin lead to the same place.
+        """
+        if os.path.realpath(self.state) == os.path.realpath(self.data):
+            msgspec.structs.force_setattr(self, "state", f"{self.data}-state")
+            _move_state(self.data, self.state)
 
     @classmethod
     def of(cls, palace: str | Path | None = None) -> "Places":
@@ -64,3 +77,18 @@ class Places(msgspec.Struct, frozen=True):
     @property
     def log(self) -> Path:
         return Path(self.state, "sync.log")
+
+
+def _move_state(data: str, state: str) -> None:
+    """All of it can be rebuilt, so a move that fails must not stop the command."""
+    for name in _STATE_OF_0_1:
+        if not os.path.exists(old := os.path.join(data, name)):
+            continue
+        with suppress(OSError):
+            make_private_folder(Path(state))
+            if not os.path.exists(new := os.path.join(state, name)):
+                os.rename(old, new)
+            elif os.path.isdir(old):  # A process of 0.1.0 was still running at the move.
+                shutil.rmtree(old)
+            else:
+                os.unlink(old)

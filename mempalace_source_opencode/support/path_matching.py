@@ -1,6 +1,7 @@
 """Comparing folders as OpenCode recorded them, on this machine or another."""
 
 import os
+import posixpath
 import re
 import unicodedata
 from fnmatch import fnmatchcase
@@ -10,6 +11,9 @@ from pathlib import PurePosixPath
 from ..model import Header
 
 _WINDOWS = re.compile(r"[A-Za-z]:|\\\\")
+# How Windows names a folder of WSL's, and how WSL names a drive.
+_WSL_SHARE = re.compile(r"//wsl(?:\$|\.localhost)/[^/]+(/.+)", re.IGNORECASE)
+_WSL_DRIVE = re.compile(r"/mnt/([a-z])(/.+)")
 
 
 def canonical(path: str) -> str:
@@ -20,11 +24,21 @@ def canonical(path: str) -> str:
 
 
 def spellings(path: str) -> list[str]:
-    """A path that the user typed, with and without its links resolved. It need not exist here."""
+    """How OpenCode may have recorded a path that the user typed. It need not exist here."""
     if os.name != "nt" and _WINDOWS.match(path):
-        return [path]
-    path = os.path.expanduser(path)
-    return sorted({os.path.abspath(path), os.path.realpath(path)})
+        found = {path}
+    elif os.name == "nt" and re.match("/[^/]", path):
+        found = {posixpath.normpath(path), os.path.abspath(path)}
+    else:
+        path = os.path.expanduser(path)
+        found = {os.path.abspath(path), os.path.realpath(path)}
+    return [*sorted(found), *sorted({_across_wsl(spelling) for spelling in found} - found)]
+
+
+def _across_wsl(path: str) -> str:
+    if share := _WSL_SHARE.fullmatch(path.replace("\\", "/")):
+        return share[1]
+    return f"{drive[1].upper()}:{drive[2]}" if (drive := _WSL_DRIVE.fullmatch(path)) else path
 
 
 def is_under(path: str, folder: str) -> bool:
@@ -44,9 +58,13 @@ def matches(header: Header, pattern: str) -> bool:
 
 
 def fits(text: str, glob: str) -> bool:
-    """In any letter case or Unicode form. Only `*` and `?` are special, so `[private]` is literal."""
-    text, glob = (unicodedata.normalize("NFC", given).casefold() for given in (text, glob))
-    return fnmatchcase(text, glob.replace("[", "[[]"))
+    """Only `*` and `?` are special, so `[private]` is literal."""
+    return fnmatchcase(_folded(text), _folded(glob).replace("[", "[[]"))
+
+
+def _folded(text: str) -> str:
+    """The same for any letter case, Unicode form or kind of space."""
+    return re.sub(r"\s", " ", unicodedata.normalize("NFC", text).casefold())
 
 
 @cache

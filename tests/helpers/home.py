@@ -5,14 +5,25 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tarfile
 from pathlib import Path
 
+import platformdirs
+
 ROOT = Path(__file__).parents[2]
-BIN = Path(sys.executable).parent
+BIN = Path(sysconfig.get_path("scripts"))
 # One download of the model serves every scratch home.
 MODEL_CACHE = ROOT / ".tools" / "cache"
-USERS_OWN = ("MEMPAL", "OPENCODE", "XDG_")
+USERS_OWN = ("MEMPAL", "OPENCODE", "XDG_", "WIN_PD_")
+WINDOWS = sys.platform == "win32"
+DATA, STATE = {
+    "win32": ("AppData/Local/mempalace-opencode", "AppData/Local/mempalace-opencode-state"),
+    "darwin": (
+        "Library/Application Support/mempalace-opencode",
+        "Library/Application Support/mempalace-opencode-state",
+    ),
+}.get(sys.platform, (".local/share/mempalace-opencode", ".local/state/mempalace-opencode"))
 
 READ_PALACE = """
 import json, sys
@@ -22,22 +33,58 @@ print(json.dumps([{**m, "id": i, "text": d} for i, d, m in zip(found.ids, found.
 """
 
 
+def _share_files(source, target):
+    for file in source.rglob("*"):
+        copy = target / file.relative_to(source)
+        if file.is_file() and file.suffix != ".lock" and not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            (os.link if file.stat().st_dev == copy.parent.stat().st_dev else shutil.copy)(file, copy)
+
+
 class Home:
     def __init__(self, path):
         self.path = Path(path)
         self.store = self.path / ".local/share/opencode"
         self.palace = self.path / ".config/mempalace/palace"
-        self.data = self.path / ".local/share/mempalace-opencode"
-        self.state = self.path / ".local/state/mempalace-opencode"
+        self.data = self.path / DATA
+        self.state = self.path / STATE
         self.transcripts = self.data / "transcripts"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(USERS_OWN)}
         self.env.update(
             HOME=str(self.path), ORT_DISABLE_TELEMETRY="1", PATH=f"{BIN}{os.pathsep}{os.environ['PATH']}"
         )
+        if WINDOWS:
+            self.env.update(USERPROFILE=str(self.path), APPDATA=str(self.path / "AppData/Roaming"))
+            # platformdirs asks the system, not the environment, unless it is overridden.
+            for name in ("LOCALAPPDATA", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+                self.env[name] = str(self.data.parent)
         MODEL_CACHE.mkdir(parents=True, exist_ok=True)
         (self.path / ".cache").mkdir(parents=True, exist_ok=True)
-        if not (self.path / ".cache/chroma").exists():
+        if WINDOWS:  # A symbolic link needs a privilege there.
+            _share_files(MODEL_CACHE, self.path / ".cache/chroma")
+        elif not (self.path / ".cache/chroma").exists():
             (self.path / ".cache/chroma").symlink_to(MODEL_CACHE)
+
+    def keep_models(self):
+        """Spare later homes what this one has downloaded or converted."""
+        if WINDOWS:
+            _share_files(self.path / ".cache/chroma", MODEL_CACHE)
+
+    def check_isolation(self):
+        """Fails if this process, with its present environment, would use anything outside the home."""
+        from mempalace_source_opencode.stores.locations import default_stores
+        from mempalace_source_opencode.support.environment import xdg_config_home
+        from mempalace_source_opencode.support.host_config import config_file
+        from mempalace_source_opencode.support.locations import APP, Places
+
+        def check(*paths):
+            outside = [path for path in paths if not Path(path).resolve().is_relative_to(self.path.resolve())]
+            assert not outside, f"The tests would use {outside}, outside the scratch home {self.path}"
+
+        # The data folder first, because `Places` tidies one that 0.1.0 left.
+        check(Path.home(), xdg_config_home(), platformdirs.user_data_dir(APP), *default_stores())
+        places = Places.of()
+        check(config_file(), places.palace, places.data, places.state)
 
     def unpack(self, name, to=None):
         """Put one of fixtures/stores in place, by default as this home's OpenCode data folder."""
@@ -60,7 +107,7 @@ class Home:
             cwd=self.path,
             input=input,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             timeout=timeout,
         )
         assert "Traceback" not in done.stderr, done.stderr
@@ -70,7 +117,7 @@ class Home:
         return done
 
     def start(self, *command, env=None, **options):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8", **options}
         command = [str(word) for word in command]
         return subprocess.Popen(command, env={**self.env, **(env or {})}, cwd=self.path, **options)
 

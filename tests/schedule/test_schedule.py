@@ -24,6 +24,8 @@ from mempalace_source_opencode.schedule.windows import NAMESPACE
 from mempalace_source_opencode.support.atomic import write_json
 from mempalace_source_opencode.support.locations import Places
 
+from ..helpers.released import released
+
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="The stand-ins are shell scripts")
 
 AWKWARD = """a b 'c' "d" 100% %h \\% $HOME ${X} `e` f\\n\\ g\nh; é=ü &<#!"""
@@ -311,6 +313,25 @@ def test_a_failed_run_shows_in_status_and_keeps_only_its_own_errors(home, places
     assert (home.state / "timer-errors.log").read_text().count("Wrong value for") == 1
     [problem] = schedule.status(places).problems
     assert "exit code 2" in problem and "timer-errors.log" in problem
+
+
+def test_a_timer_of_the_first_release_shares_the_state_of_the_commands(home, tools, monkeypatch):
+    one_folder = {"XDG_STATE_HOME": str(home.data.parent)}
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", os.defpath)  # For git, which holds the release.
+        released(home, "schedule", "install", "--scheduler=launchd", env=one_folder)
+    assert json.loads((home.data / "timer.json").read_text())["state"] == str(home.data)
+    home.run(*plistlib.loads(contents(tools / "launchctl.kept"))["ProgramArguments"], code=None)
+    found = home.json("schedule", "status", env=one_folder, code=None)
+    assert found["last_run"] and found["log"] == f"{home.data}-state/sync.log"
+    assert {path.name for path in home.data.iterdir()}.isdisjoint({"timer-run.json", "sync.log", "palaces"})
+
+
+def test_an_install_that_the_scheduler_does_not_confirm_fails(home, tools, places):
+    write_script(tools / "schtasks", "exit 0")
+    with pytest.raises(Failure, match="accepted the timer, but does not list it"):
+        schedule.install(places, scheduler="windows")
+    assert files_in(home.path) == {}
 
 
 def test_print_changes_nothing_and_names_what_it_leaves_out(home, tools, places):

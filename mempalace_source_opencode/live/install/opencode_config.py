@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from ...errors import Failure
+from ...support.environment import xdg_config_home
 from .. import plugin_file
 
 RIVAL_ADVICE = "is another MemPalace plugin. If it saves conversations, each is filed twice: remove it."
@@ -40,8 +41,7 @@ class StockServer(msgspec.Struct, frozen=True):
 
 
 def config_folder() -> Path:
-    """The same on every platform."""
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode").absolute()
+    return xdg_config_home() / "opencode"
 
 
 class OpenCodeConfig:

@@ -46,6 +46,19 @@ class Message(msgspec.Struct):
     # OpenCode's migration to 2.x drops such a message, so its absence there is no deletion.
     lost_in_migration: bool = False
     origin: str = ""
+    # For each call that failed: its command or tool on one line, then a few lines of the error.
+    errors: list[str] = []
+
+
+class Checkpoint(msgspec.Struct, omit_defaults=True):
+    """How far a layer had got when it was read. A later reading tells an undo from a loss by it."""
+
+    # The time of the conversation's latest message.
+    time: int = 0
+    # OpenCode's count of its writes to the conversation.
+    sequence: int | None = None
+    # When the store's most recently used other conversations were created and updated.
+    others: list[tuple[int, int]] = []
 
 
 class Copy(msgspec.Struct):
@@ -107,8 +120,11 @@ class Exchange(msgspec.Struct):
     blocks: list[Block] = []
     files: list[str] = []
     commands: list[str] = []
-    # A few lines from each command or tool call that failed.
+    # For each call that failed: its command or tool on one line, then a few lines of the error.
     errors: list[str] = []
+    # Its origin has lost all or part of it by accident, so the transcript has the only full copy.
+    lost: bool = False
+    partly_lost: bool = False
 
 
 class Transcript(msgspec.Struct):
@@ -123,3 +139,5 @@ class Transcript(msgspec.Struct):
     orphaned: bool = False
     # Gone from OpenCode, perhaps undone and perhaps lost. They are kept, but out of search.
     set_aside: list[Exchange] = []
+    # By origin.
+    checkpoints: dict[str, Checkpoint] = {}

@@ -23,6 +23,7 @@ class Settings(msgspec.Struct, frozen=True):
     exclude_projects: list[str] = []
     exclude_titles: list[str] = []
     wings: dict[str, str] = {}
+    keep_errors: bool = True
     redact: bool = True
     redact_patterns: list[str] = []
     redact_allow: list[str] = []

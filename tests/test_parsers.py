@@ -45,7 +45,7 @@ time = st.integers(0, 3 * 10**13)
 exchange = st.builds(
     Exchange, text, time, time, st.sampled_from("ab"), text,
     st.lists(st.builds(Block, st.sampled_from(["user", "assistant"]), text), max_size=4),
-    st.lists(line, max_size=3), st.lists(line, max_size=3),
+    st.lists(line, max_size=3), st.lists(line, max_size=3), st.lists(text, max_size=2), st.booleans(), st.booleans(),
 )  # fmt: skip
 transcript = st.builds(
     Transcript,
@@ -54,6 +54,7 @@ transcript = st.builds(
     st.lists(exchange, max_size=3),
     st.lists(line, max_size=2),
     st.booleans(),
+    st.lists(exchange, max_size=1),
 )
 
 
@@ -64,7 +65,8 @@ def test_a_transcript_parses_back_exactly(original):
 
 @given(transcript)
 def test_only_a_prompt_starts_an_exchange_for_the_hosts_miner(original):
-    prompts = sum(block.role == "user" for exchange in original.exchanges for block in exchange.blocks)
+    exchanges = original.exchanges + original.set_aside
+    prompts = sum(block.role == "user" for exchange in exchanges for block in exchange.blocks)
     assert sum(line.strip().startswith(">") for line in render(original).split("\n")) == prompts
 
 

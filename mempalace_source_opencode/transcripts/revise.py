@@ -29,15 +29,16 @@ def revise(old: Transcript | None, fresh: Transcript, hollow: Collection[int]) -
     taken = []
     for exchange in fresh.exchanges:
         if previous := before.pop(exchange.key, None):
-            if replaces(previous.origin):
+            is_replaced = is_later if previous.lost else replaces(previous.origin)
+            if is_replaced:
                 exchange.reach = max(exchange.reach, previous.reach)
-            taken.append(exchange if replaces(previous.origin) else previous)
+            taken.append(exchange if is_replaced else previous)
         elif leads or exchange.key not in retired:
             taken.append(exchange)
     others = [
         exchange
         for exchange in before.values()
-        if exchange.origin not in fresh.origins and not (leads and exchange.key in undone)
+        if (exchange.lost or exchange.origin not in fresh.origins) and not (leads and exchange.key in undone)
     ]
     exchanges = list(heapq.merge(taken, others, key=lambda exchange: exchange.time))
     return Transcript(
@@ -46,6 +47,7 @@ def revise(old: Transcript | None, fresh: Transcript, hollow: Collection[int]) -
         exchanges=exchanges,
         retired=sorted((retired | undone | before.keys()) - {exchange.key for exchange in exchanges}),
         orphaned=old.orphaned and not leads,
+        set_aside=old.set_aside,
     )
 
 
@@ -60,6 +62,5 @@ def _with_losses_kept(old: Transcript, fresh: Transcript, hollow: Collection[int
         is_pruned = exchange.time in hollow and exchange.reach in hollow
         is_later = went_back and exchange.reach > max(fresh.header.updated, reach.get(exchange.key, 0))
         is_lost = (is_pruned or is_later) and exchange.origin in fresh.origins
-        exchanges.append(replace(exchange, origin=f"{exchange.origin} (lost there)") if is_lost else exchange)
-    origins = dict.fromkeys([*old.origins, *(exchange.origin for exchange in exchanges)])
-    return replace(old, exchanges=exchanges, origins=list(origins))
+        exchanges.append(replace(exchange, lost=True) if is_lost else exchange)
+    return replace(old, exchanges=exchanges)

@@ -214,6 +214,6 @@ def test_a_damaged_page_costs_only_its_conversations(home, store, counts_events)
 def test_a_transcript_from_a_later_release_is_left_alone(home, store):
     file = home.transcripts / f"{store.talk('one', 'two')}.md"
     sync()
-    file.write_text(later := file.read_text().replace("transcript 1", "transcript 2"))
+    file.write_text(later := file.read_text().replace("transcript 2", "transcript 3"))
     assert "Upgrade" in sync(code=3, limit=9).errors[0]
     assert (file.read_text(), len(texts())) == (later, 1)

@@ -42,3 +42,14 @@ class Busy(Failure):
             "`mempalace serve` before you reopen it so that both can write."
         )
         self.holder = holder
+
+
+class VectorsDamaged(Failure):
+    """The palace cannot be searched by meaning. Its texts are whole, so it can be searched by words."""
+
+    def __init__(self, lost: int) -> None:
+        super().__init__(
+            f"The palace's vector index is damaged: search by meaning cannot find {lost:,} of its drawers. "
+            "Their text is safe. Run `mempalace-opencode verify --repair`."
+        )
+        self.lost = lost

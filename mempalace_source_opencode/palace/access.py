@@ -9,18 +9,20 @@ from typing import Any
 from ..errors import Busy, Failure
 from .identity import palace_exists
 from .metadata import Row, source_of
+from .private.tables import Where, table_of
 
 Vector = Sequence[float]
 
 # Well within SQLite's limit on variables, and Chroma's on a batch.
 _AT_ONCE = 500
-_PAGE = 2000
 
 
 @contextmanager
 def _explained(action: str) -> Iterator[None]:
     try:
         yield
+    except Failure:
+        raise
     except Exception as error:  # Each back end has its own.
         raise Failure(
             f"Cannot {action} the palace: {str(error) or repr(error)}\n"
@@ -33,9 +35,13 @@ def _slices(items: Iterable[Any]) -> Iterator[list[Any]]:
     return (items[start : start + _AT_ONCE] for start in range(0, len(items), _AT_ONCE))
 
 
-def _rows(found: Any) -> list[Row]:
-    texts = found.documents or [""] * len(found.ids)
-    return [Row(i, text or "", m or {}) for i, text, m in zip(found.ids, texts, found.metadatas, strict=True)]
+def _spelled_out(where: Where) -> Where:
+    """Chroma takes one condition, so several need an `$and`."""
+    return (
+        {"$and": [{key: value} for key, value in where.items()]}
+        if where and len(where) > 1
+        else where or None
+    )
 
 
 class Drawers:
@@ -43,32 +49,45 @@ class Drawers:
 
     def __init__(self, collection: Any = None) -> None:
         self._collection = collection
+        self._table = None if collection is None else table_of(collection)
 
-    def _get(self, **arguments: Any) -> list[Row]:
-        with _explained("read"):
-            return [] if self._collection is None else _rows(self._collection.get(**arguments))
-
-    def fetch(self, ids: Iterable[str], session_ids: Iterable[str] = ()) -> dict[str, Row]:
-        """Those with the given ids, and every drawer whose source is one of the conversations."""
-        include = ["documents", "metadatas"]
+    def fetch(
+        self, ids: Iterable[str], session_ids: Iterable[str] = (), from_index: int = 0
+    ) -> dict[str, Row]:
+        """Those with the given ids, and the conversations' drawers from the given `chunk_index` on."""
         rows: dict[str, Row] = {}
-        for sources in _slices(map(source_of, session_ids)):
-            rows |= {
-                row.id: row for row in self._get(where={"source_file": {"$in": sources}}, include=include)
-            }
-        for some in _slices(sorted(set(ids) - rows.keys())):
-            rows |= {row.id: row for row in self._get(ids=some, include=include)}
+        if self._table:
+            with _explained("read"):
+                for sources in _slices(map(source_of, session_ids)):
+                    rows |= {row.id: row for row in self._table.with_sources(sources, from_index)}
+                for some in _slices(sorted(set(ids) - rows.keys())):
+                    rows |= {row.id: row for row in self._table.with_ids(some)}
         return rows
 
-    def page(self, offset: int, where: dict[str, Any] | None, *, texts: bool = False) -> list[Row]:
-        include = ["documents", "metadatas"] if texts else ["metadatas"]
-        return self._get(where=where, limit=_PAGE, offset=offset, include=include)
+    def page(self, offset: int, where: Where, *, texts: bool = False) -> list[Row]:
+        with _explained("read"):
+            return self._table.page(offset, where, texts) if self._table else []
 
-    def scan(self, where: dict[str, Any] | None, *, texts: bool = False) -> Iterator[Row]:
-        offset = 0
-        while rows := self.page(offset, where, texts=texts):
-            yield from rows
-            offset += len(rows)
+    def scan(self, where: Where, *, texts: bool = False) -> Iterator[Row]:
+        """One pass, which holds nothing open between two rows."""
+        if self._table:
+            with _explained("read"):
+                yield from self._table.scan(where, texts)
+
+    def nearest(self, vector: Vector, count: int, where: Where = None) -> list[tuple[Row, float]]:
+        """With their cosines, best first. Raises `VectorsDamaged` rather than miss drawers."""
+        with _explained("search"):
+            return (
+                self._table.nearest([*map(float, vector)], count, _spelled_out(where)) if self._table else []
+            )
+
+    def matching(self, words: str, count: int, where: Where = None) -> list[tuple[Row, float]]:
+        """MemPalace's own search by words, with its BM25 scores, best first. It needs no vectors."""
+        if not self._table:
+            return []
+        with _explained("search"):
+            found = self._collection.lexical_search(query=words, n_results=count, where=_spelled_out(where))
+        return [(Row(hit.id, hit.document, hit.metadata or {}), hit.score) for hit in found.hits]
 
     def vectors(self, ids: Iterable[str]) -> dict[str, Vector]:
         vectors: dict[str, Vector] = {}

@@ -1,42 +1,14 @@
 """Other back ends and embedders, and a palace that two machines share."""
 
 import json
-import os
 import shutil
-import socket
-import subprocess
-import tempfile
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-
-import pytest
 
 from ..helpers.home import Home
 from ..helpers.pipeline import assert_as_expected, having, paragraphs
 from ..helpers.store import Store
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    if not (programs := os.environ.get("PGVECTOR_BIN")):
-        pytest.skip("Set PGVECTOR_BIN to the programs of a PostgreSQL with pgvector, as .ci/run does")
-    # PostgreSQL refuses to run as root.
-    user = {"user": "nobody"} if os.geteuid() == 0 else {}
-    with tempfile.TemporaryDirectory() as scratch, socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-        free.close()
-        os.chmod(scratch, 0o777)
-
-        def run(program, *arguments):
-            command = [Path(programs, program), "-D", f"{scratch}/data", *arguments]
-            subprocess.run(command, check=True, cwd=scratch, stdout=subprocess.DEVNULL, **user)
-
-        run("initdb", "-U", "palace", "-A", "trust", "-E", "UTF8", "--no-sync")
-        run("pg_ctl", "-w", "-o", f"-p {port} -h 127.0.0.1 -k {scratch} -F", "start")
-        yield f"postgresql://palace@127.0.0.1:{port}/postgres"
-        run("pg_ctl", "-w", "-m", "immediate", "stop")
 
 
 def whole_job(home, **host):

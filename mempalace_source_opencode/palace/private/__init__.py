@@ -1,11 +1,11 @@
-"""Every use of a private MemPalace name. tests/palace/test_host_contract.py holds the release to each."""
+"""Every use of a private name or file of MemPalace or Chroma. tests/palace/ holds the release to each."""
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ..errors import Busy
+from ...errors import Busy
 
 Message = dict[str, Any]
 

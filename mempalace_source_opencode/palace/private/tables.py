@@ -1,0 +1,141 @@
+"""Reads whose cost follows what is asked for. MemPalace's own `get` often walks or downloads every drawer."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ..metadata import Metadata, Row
+
+Where = dict[str, Any] | None
+
+PAGE = 2000
+_BOTH = ["documents", "metadatas"]
+
+
+def table_of(collection: Any) -> "Table":
+    from .chroma import ChromaTable
+
+    kinds = {
+        "ChromaCollection": ChromaTable,
+        "PgVectorCollection": PgTable,
+        "SQLiteExactCollection": ExactTable,
+    }
+    inner = getattr(collection, "_inner", collection)
+    kind = next((kinds[base.__name__] for base in type(inner).__mro__ if base.__name__ in kinds), Table)
+    return kind(collection)
+
+
+def passes(metadata: Metadata, where: Where) -> bool:
+    from mempalace.backends.sqlite_exact import _matches_where
+
+    return bool(_matches_where(metadata, where))
+
+
+def _rows(found: Any) -> list[Row]:
+    texts = found.documents or [""] * len(found.ids)
+    return [Row(i, text or "", m or {}) for i, text, m in zip(found.ids, texts, found.metadatas, strict=True)]
+
+
+class Table:
+    """A collection on any back end, through MemPalace's public calls."""
+
+    def __init__(self, collection: Any) -> None:
+        self.collection = collection
+        self._inner = getattr(collection, "_inner", collection)
+
+    def with_ids(self, ids: list[str]) -> list[Row]:
+        return _rows(self.collection.get(ids=ids, include=_BOTH))
+
+    def with_sources(self, sources: list[str], from_index: int) -> list[Row]:
+        where: dict[str, Any] = {"source_file": {"$in": sources}}
+        if from_index:
+            where = {"$and": [where, {"chunk_index": {"$gte": from_index}}]}
+        return _rows(self.collection.get(where=where, include=_BOTH))
+
+    def page(self, offset: int, where: Where, texts: bool) -> list[Row]:
+        include = _BOTH if texts else ["metadatas"]
+        return _rows(self.collection.get(where=where, limit=PAGE, offset=offset, include=include))
+
+    def scan(self, where: Where, texts: bool) -> Iterator[Row]:
+        yield from _rows(self.collection.get_all_rows(where=where, include=_BOTH if texts else ["metadatas"]))
+
+    def nearest(self, vector: list[float], count: int, where: Where) -> list[tuple[Row, float]]:
+        include = [*_BOTH, "distances"]
+        found = self.collection.query(
+            query_embeddings=[vector], n_results=count, where=where, include=include
+        )
+        # Old palaces measure the squared distance, which between unit vectors is twice the cosine distance.
+        scale = 2 if self.collection.distance_metric == "l2" else 1
+        hits = zip(found.ids[0], found.documents[0], found.metadatas[0], found.distances[0], strict=True)
+        return [(Row(i, text, m or {}), 1 - distance / scale) for i, text, m, distance in hits if text]
+
+
+class PgTable(Table):
+    def __init__(self, collection: Any) -> None:
+        super().__init__(collection)
+        # Both `get` and `update` find their rows here, and would download the table to pick out some ids.
+        self._download, self._inner._rows = self._inner._rows, self._find
+
+    def _find(self, *, ids: list[str] | None = None, with_embedding: bool = False, **filters: Any) -> Any:
+        if ids is None or any(filters.values()):
+            return self._download(ids=ids, with_embedding=with_embedding, **filters)
+        return self._records("id = ANY(%s)", [list(ids)], vectors=with_embedding)
+
+    def _records(self, clause: str, values: list[Any], *, texts: bool = True, vectors: bool = False) -> Any:
+        from mempalace.backends.pgvector import _quote_identifier
+
+        inner, client = self._inner, self._inner._client
+        if not inner._table_exists():
+            return inner._scroll()  # Nothing in a new palace, and an error in one whose table has gone.
+        columns = f"id, {'document' if texts else 'NULL'}, metadata{', embedding' if vectors else ''}"
+        sql = f"SELECT {columns} FROM {_quote_identifier(inner._table)} WHERE {clause}"
+        records = client._execute(sql, values, fetch=True)
+        return [client._row(record, with_embedding=vectors, with_distance=False) for record in records]
+
+    def _select(self, clause: str, values: list[Any], *, texts: bool = True) -> list[Row]:
+        return [
+            Row(r["id"], r["document"], r["metadata"]) for r in self._records(clause, values, texts=texts)
+        ]
+
+    def with_sources(self, sources: list[str], from_index: int) -> list[Row]:
+        clause = "metadata->>'source_file' = ANY(%s) AND coalesce(metadata->'chunk_index', '0') >= %s::jsonb"
+        return self._select(clause, [sources, str(from_index)])
+
+    def scan(self, where: Where, texts: bool) -> Iterator[Row]:
+        from mempalace.backends.pgvector import _requires_local_filter, _where_to_sql
+
+        values: list[Any] = []
+        condition = _where_to_sql(None if _requires_local_filter(where) else where, values)
+        clause, last = f"{condition} AND id > %s ORDER BY id LIMIT {PAGE}", ""
+        while rows := self._select(clause, [*values, last], texts=texts):
+            yield from (row for row in rows if passes(row.metadata, where))
+            last = rows[-1].id
+
+
+class ExactTable(Table):
+    def _select(self, clause: str, values: list[Any], *, texts: bool = True) -> dict[int, Row]:
+        columns = f"rowid, id, {'document' if texts else 'NULL'}, metadata_json"
+        with self._inner._cursor() as cursor:
+            values = [self._inner._collection_id(cursor), *values]
+            found = cursor.execute(
+                f"SELECT {columns} FROM documents WHERE collection_id = ? AND {clause}", values
+            )
+            return {key: Row(i, text or "", json.loads(metadata)) for key, i, text, metadata in found}
+
+    def with_sources(self, sources: list[str], from_index: int) -> list[Row]:
+        # Spelled as in MemPalace's index on the source.
+        clause = (
+            f"json_extract(metadata_json, '$.source_file') IN ({marks(sources)}) "
+            "AND coalesce(json_extract(metadata_json, '$.chunk_index'), 0) >= ?"
+        )
+        return list(self._select(clause, [*sources, from_index]).values())
+
+    def scan(self, where: Where, texts: bool) -> Iterator[Row]:
+        last = 0
+        while rows := self._select(f"rowid > ? ORDER BY rowid LIMIT {PAGE}", [last], texts=texts):
+            yield from (row for row in rows.values() if passes(row.metadata, where))
+            last = max(rows)
+
+
+def marks(values: list[Any]) -> str:
+    return ",".join("?" * len(values))

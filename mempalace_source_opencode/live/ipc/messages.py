@@ -31,6 +31,8 @@ class Capture(Ask):
     session: SessionId
     # The first message that an undo has taken back.
     undone: str | None = None
+    # A compaction has dropped the earlier messages, and the passages that went with them.
+    compacted: bool = False
     # Answer with the outcome, not at once.
     wait: bool = False
 
@@ -43,6 +45,8 @@ class Recall(Ask):
     project: str | None = None
     message: str = ""
     prompt: str = ""
+    # The user has made MemPalace's tools read-only.
+    read_only: bool = False
 
 
 class Tool(Ask):
@@ -56,6 +60,8 @@ class Answer(msgspec.Struct, omit_defaults=True):
     text: str = ""
     briefing: str = ""
     response: dict[str, Any] | None = None
+    # For the user: what was recalled, or what a command did.
+    notice: str = ""
     # For the user: one line with the cause and the way out.
     problem: str = ""
     # The worker is making way for another and has done nothing: ask again.

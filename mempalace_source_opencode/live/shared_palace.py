@@ -1,0 +1,78 @@
+"""The palace as the worker's threads share it. Its storage and MemPalace's MCP server load when needed."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from ..palace.access import load_back_ends
+from ..palace.identity import read_mark
+from ..palace.private import McpServer
+
+
+class SharedPalace:
+    def __init__(self, palace: str, *, graph_in_palace: bool) -> None:
+        self.path = palace
+        # Until then, a prompt is answered without the palace.
+        self.is_loaded = False
+        self._graph_in_palace = graph_in_palace
+        self._alone = threading.RLock()
+        self._importing = threading.Lock()
+        self._server: McpServer | None = None
+        self._mark = read_mark(palace)
+
+    @property
+    def graph(self) -> Path:
+        """The knowledge graph that MemPalace's tools use. It need not exist."""
+        from mempalace.knowledge_graph import DEFAULT_KG_PATH
+
+        default = Path(DEFAULT_KG_PATH)
+        return Path(self.path, default.name) if self._graph_in_palace else default
+
+    def import_storage(self) -> None:
+        """Two threads that import Chroma at once can deadlock."""
+        with self._importing:
+            load_back_ends()
+
+    def server(self) -> McpServer:
+        if not self._server:
+            self.import_storage()
+            with self._alone:
+                self._server = self._server or McpServer(graph_in_palace=self._graph_in_palace)
+        return self._server
+
+    def load_index(self, vector: Sequence[float]) -> None:
+        """A write unloads the vector index, and the next query would wait for it."""
+        from mempalace.palace import get_collection
+
+        with self.exclusive_read():
+            collection = get_collection(self.path, create=False, read_only=True)
+            collection.query(query_embeddings=[vector], n_results=1, include=["distances"])
+
+    @contextmanager
+    def exclusive_read(self) -> Iterator[None]:
+        """Alone, because opening a palace that another process has written closes it under other readers."""
+        with self._alone, self._server.exclusive_read() if self._server else nullcontext():
+            yield
+
+    @contextmanager
+    def exclusive_write(self) -> Iterator[None]:
+        """Keeps the other threads off the palace, which the palace lock cannot do within one process."""
+        with self._alone, self._server.excluded() if self._server else nullcontext():
+            # MemPalace misses a write that lands while it opens the palace, as recall does without the
+            # lock. Writing to that stale index would drop the other sync's vectors.
+            if (mark := read_mark(self.path)) != self._mark:
+                self._reopen()
+                # Already, or each try at a busy palace would unload the index again.
+                self._mark = mark
+            yield
+            self._mark = read_mark(self.path)
+
+    def _reopen(self) -> None:
+        from mempalace.backends import PalaceRef
+        from mempalace.palace import get_backend_for_palace
+
+        if self._server:
+            self._server.reopen()
+        else:
+            get_backend_for_palace(self.path).close_palace(PalaceRef(id=self.path, local_path=self.path))

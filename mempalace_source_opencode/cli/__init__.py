@@ -32,7 +32,8 @@ class _Commands(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         prepare_streams()
         # On Windows, Click would turn `--title "Over*"` into the name of a file in the current folder.
-        return super().main(*args, **options | {"windows_expand_args": False})
+        options["windows_expand_args"] = False
+        return super().main(*args, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)

@@ -38,7 +38,10 @@ def _share_files(source, target):
         copy = target / file.relative_to(source)
         if file.is_file() and file.suffix != ".lock" and not copy.exists():
             copy.parent.mkdir(parents=True, exist_ok=True)
-            (os.link if file.stat().st_dev == copy.parent.stat().st_dev else shutil.copy)(file, copy)
+            try:
+                os.link(file, copy)
+            except OSError:  # Another drive.
+                shutil.copy(file, copy)
 
 
 class Home:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import platform
 import re
 import secrets
@@ -12,14 +13,17 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
-from .home import ROOT
+from .home import ROOT, WINDOWS
 from .model import Reply
 from .processes import until
 
-MACHINE = f"{sys.platform}-{'x64' if platform.machine() == 'x86_64' else 'arm64'}"
+PROCESSOR = "x64" if platform.machine() in ("x86_64", "AMD64") else "arm64"
+MACHINE = f"{'windows' if WINDOWS else sys.platform}-{PROCESSOR}"
+PACKAGES = Path(os.environ.get("TEST_NODE_MODULES") or ROOT / "node_modules")
+PROGRAM = "bin/opencode.exe" if WINDOWS else "bin/opencode"
 BINARIES = {
-    "1.19.5": ROOT / f"node_modules/opencode-{MACHINE}/bin/opencode",
-    "2.2.5": ROOT / f"node_modules/@opencode/cli-{MACHINE}/bin/opencode",
+    "1.19.5": PACKAGES / f"opencode-{MACHINE}" / PROGRAM,
+    "2.2.5": PACKAGES / f"@opencode/cli-{MACHINE}" / PROGRAM,
 }
 NETWORK_USES = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "SHARE", "FREE_MODELS")
 MODEL = {"providerID": "scripted", "modelID": "coder"}
@@ -76,7 +80,7 @@ class OpenCode:
                 stdout=output,
                 stderr=output,
             )
-        return process, Path(log).read_text
+        return process, lambda: Path(log).read_text("utf-8", "replace")
 
     def run(self, project, prompt, answer="Noted.", flags=()):
         """`opencode run`, to its end. Returns what it printed."""

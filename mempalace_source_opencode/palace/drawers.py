@@ -9,6 +9,7 @@ from ..model import Exchange, Transcript
 from ..support.atomic import digest
 from ..support.text import shorten
 from .cutting import Cutter
+from .pastes import sections
 
 # Raise it when the cut or the metadata changes, and what is filed is brought into line.
 FORMAT = 1
@@ -47,6 +48,9 @@ class Deletions:
     def __contains__(self, drawer_id: str) -> bool:
         return drawer_id.partition("+")[0] in self._bodies.get(scope_of(drawer_id), ())
 
+    def has_any_in(self, scope: str) -> bool:
+        return scope in self._bodies
+
     def around(self, scope: str, text: str, pieces: list[str]) -> list[str] | None:
         """`text` split around deleted passages that are no longer one of its `pieces`, if it has any."""
         lost = self._bodies.get(scope, set()) - {_body_id(scope, piece) for piece in pieces}
@@ -78,17 +82,49 @@ def cut(transcript: Transcript, cutter: Cutter, project: str, deleted: Deletions
     return list(drawers.values())
 
 
-def _cut_exchange(exchange: Exchange, cutter: Cutter, project: str, deleted: Deletions) -> Iterator[Drawer]:
+def unfiled_passages(exchange: Exchange, cutter: Cutter, project: str, deleted: Deletions) -> list[str]:
+    """The pieces of a huge paste that get no drawer, without any that the user deleted while it had one."""
+    passages = []
+    for scope, text, keep_together in _texts(exchange, cutter, project):
+        if unfiled := [section for section in sections(text) if not section.is_filed]:
+            old_pieces = cutter.cut(text, keep_together) if deleted.has_any_in(scope) else ()
+            left = _without_deleted(text, old_pieces, scope, deleted)
+            by_length = Cutter(cutter.size)  # No model reads them, which spares the tokenizer.
+            passages += [piece for start, end, _ in unfiled for piece in by_length.cut(left[start:end])]
+    return list(dict.fromkeys(passages))
+
+
+def _without_deleted(text: str, pieces: Iterable[str], scope: str, deleted: Deletions) -> str:
+    """`text` with spaces in place of those of its `pieces` that were deleted."""
+    kept, at = [], 0
+    for piece in pieces:
+        start = text.index(piece, at)
+        kept += [text[at:start], " " * len(piece) if _body_id(scope, piece) in deleted else piece]
+        at = start + len(piece)
+    return "".join(kept) + text[at:]
+
+
+def _texts(exchange: Exchange, cutter: Cutter, project: str) -> list[tuple[str, str, int]]:
+    """What is cut on its own: its scope, its text, and how much of its start stays together."""
     prompt = exchange.blocks[0].text if exchange.blocks and exchange.blocks[0].role == "user" else ""
-    is_long = len(prompt) > cutter.size * _LONG_PROMPT
-    if is_long:
+    if len(prompt) > cutter.size * _LONG_PROMPT:
         # Apart from its answer, and in the project's scope, so that a template is stored once.
-        for piece in cutter.cut(f"> {prompt}", keep_together=2):
-            yield Drawer(_body_id(project, piece), piece, exchange)
-    text = spoken(exchange, skip=is_long)
-    pieces = list(cutter.cut(text, keep_together=0 if is_long else len(prompt) + _START_OF_ANSWER))
+        return [(project, f"> {prompt}", 2), (exchange.key, spoken(exchange, skip=1), 0)]
+    return [(exchange.key, spoken(exchange), len(prompt) + _START_OF_ANSWER)]
+
+
+def _pieces(text: str, cutter: Cutter, keep_together: int = 0) -> list[str]:
+    filed = (section for section in sections(text) if section.is_filed)
+    return [piece for start, end, _ in filed for piece in cutter.cut(text[start:end], keep_together - start)]
+
+
+def _cut_exchange(exchange: Exchange, cutter: Cutter, project: str, deleted: Deletions) -> Iterator[Drawer]:
+    *long_prompt, (_, text, keep_together) = _texts(exchange, cutter, project)
+    for scope, prompt, opening in long_prompt:
+        yield from (Drawer(_body_id(scope, p), p, exchange) for p in _pieces(prompt, cutter, opening))
+    pieces = _pieces(text, cutter, keep_together)
     if (passages := deleted.around(exchange.key, text, pieces)) is not None:
-        pieces = [piece for passage in passages for piece in cutter.cut(passage)]
+        pieces = [piece for passage in passages for piece in _pieces(passage, cutter)]
     drawers = [Drawer(_body_id(exchange.key, piece), piece, exchange) for piece in pieces]
     if drawers:
         # Only as much as fits: a drawer of nothing but commands is a poor hit, and the transcript has them all.

@@ -1,8 +1,18 @@
+import json
+import tomllib
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace_source_opencode.transcripts.injected import without_injected
+from mempalace_source_opencode.model import Block, Exchange, Header
+from mempalace_source_opencode.transcripts.injected import (
+    is_helper_conversation,
+    remove_injected,
+    without_injected,
+)
+
+from ..helpers.home import ROOT
 
 HEADER = "[SYSTEM — MemPalace Context Load]\n"
 WORDS = "Why does it fail?\n\n[log]\n    indented line\n\nThanks."
@@ -106,3 +116,164 @@ def test_removing_again_changes_nothing(text):
 @given(st.text(min_size=1).filter(lambda words: words.strip() == words and words.strip('"')))
 def test_any_words_come_back_verbatim(words):
     assert without_injected(f"{HEADER}{WAKE_UP}\n\n{words}\n\n{RECALL}") == words
+
+
+CASES = [
+    json.loads(line) for line in (ROOT / "fixtures/not-the-persons-words.jsonl").read_bytes().splitlines()
+]
+FOOTER = (
+    "Base directory for this skill: {}\nRelative paths in this skill (e.g., scripts/) are relative to it."
+)
+SKILL = "Step one.\n\n" + FOOTER.format("/home/dev/skills/debug")
+DIRECTIVE = "[SYSTEM DIRECTIVE: OH-MY-OPENCODE - TODO CONTINUATION]\n\nGo on."
+MARK = "<!-- OMO_INTERNAL_INITIATOR -->"
+SLASH = (
+    "<auto-slash-command>\n# /debug Command\n\n{}**Scope**: user\n\n---\n\nSteps.\n{}</auto-slash-command>"
+)
+
+
+def cleaned(prompt, reply):
+    exchange = Exchange("key", 0, 0, "", blocks=[Block("user", prompt), Block("assistant", reply)])
+    remove_injected(exchange)
+    return [block.text for block in exchange.blocks]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_reported_cases(case):
+    text = "\n".join(cleaned(case["user"], case["assistant"]))
+    assert [word for word in case["must_keep"] + case["must_drop"] if word in text] == case["must_keep"]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_each_of_them_stays_when_shown_in_a_code_fence(case):
+    prompt, reply = (f"Look at this\n\n~~~\n{case[role]}\n~~~\n\nOdd." for role in ("user", "assistant"))
+    assert cleaned(prompt, "Yes.") + cleaned("Well?", reply) == [prompt, "Yes.", "Well?", reply]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "words"),
+    [
+        (SKILL, "/debug"),
+        (f"{SKILL}\n\n{WORDS}", f"/debug {WORDS}"),
+        (f"[search-mode]\nLook.\n\n---\n\n{SKILL}\n\nFix it", "/debug Fix it"),
+        ("[analyze-mode]\nLook.\n---\nMore.\n\n---\n\nOne\n\n---\n\nTwo", "One\n\n---\n\nTwo"),
+        ('[search-mode]\nLook.\n\n---\n\n"Fix it"', '"Fix it"'),
+        (
+            "<ultrawork-mode>\nGo.\n</ultrawork-mode>\n\n---\n\n[search-mode]\nLook.\n\n---\n\nulw it",
+            "ulw it",
+        ),
+        ("Fix it\n\n---\n\n[search-mode]\nMAXIMIZE SEARCH EFFORT.", "Fix it"),
+        ("Fix it\n\n---\n\n<ultrawork-mode>\nGo.\n</ultrawork-mode>", "Fix it"),
+        (SLASH.format("", ""), "/debug"),
+        (SLASH.format("**User Arguments**: one\ntwo\n\n", ""), "/debug one\ntwo"),
+        (SLASH.format("", f"\n---\n\n## User Request\n\n{WORDS}\n"), f"/debug {WORDS}"),
+        (
+            "<skill-instruction>\nBase directory for this skill: C:\\skills\\debug/\nSteps.\n</skill-instruction>"
+            "\n\n<user-request>\nFix it\n</user-request>",
+            "/debug Fix it",
+        ),
+        (f'<skill_content name="debug">\n{SKILL}\nNote.\n</skill_content>\n\nFix it', "/debug Fix it"),
+        (DIRECTIVE, ""),
+        (f"{DIRECTIVE}\n\n[Status: 1/2]\n\nRemaining tasks:\n- [pending] One\n\nStop this.", "Stop this."),
+        (f"{DIRECTIVE}\n{MARK}\n\nStop this.", "Stop this."),
+        (f"{DIRECTIVE}\n\nWhy do I get this?", "Why do I get this?"),
+        (f"Continue.\n{MARK}", ""),
+        ("## Restored Session Memory\n\n### Memory 1\nOld.\n\n### Memory 2\nOlder.\n\nFix it", "Fix it"),
+    ],
+    ids=range(19),
+)
+def test_a_prompt_keeps_the_persons_words_and_the_commands_name(prompt, words):
+    assert without_injected(prompt) == words
+
+
+def test_a_skill_that_has_the_persons_words_inside_it_stays_whole(tmp_path):
+    (tmp_path / "SKILL.md").write_text("Look into $ARGUMENTS now.")
+    prompt = f"Look into the slow queue now.\n\n{FOOTER.format(tmp_path)}"
+    assert without_injected(prompt) == prompt
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "[dark-mode]\nThe toggle is broken.\n\n---\n\nSee the log.",
+        "[search-mode]\nWhat does that line do?",
+        f"My prompts end in this:\n\n{FOOTER.format('/x')}\n\nWhy?",
+        f"I keep getting these\n\n{DIRECTIVE}\n{MARK}",
+        f"What is this?\n{MARK}",
+        "<EXTREMELY_IMPORTANT>\nNever push to main.\n</EXTREMELY_IMPORTANT>\n\nFix it",
+        "## Restored Session Memory\n\nis a heading that I want in the docs.",
+        "<think>\nMy own notes.\n</think>",
+        '<instruction name="style">\nBe brief.\n</instruction>',
+    ],
+)
+def test_a_prompt_that_only_looks_like_a_form_stays(prompt):
+    assert without_injected(prompt) == prompt
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        ("<think>Hm.</think>Yes.", "Yes."),
+        ("<thinking>\nHm.\n```\ncode\n</thinking>\n\nOne.\n\n<think>\nHm.\n</think>\nTwo.", "One.\n\nTwo."),
+        ("Hm.\n\nWell.\n</think>\n\nOne.\n\nHm.</think>Two.", "One.\n\nTwo."),
+        ("<think>\nHm, I was cut sh", ""),
+        ("§12§ §12§ Yes.", "Yes."),
+        ("Yes. <dcp-message-id>m0015</dcp-message-id>", "Yes."),
+        (f"I recall:\n{RECALL}\nYes.", "I recall:\nYes."),
+    ],
+)
+def test_a_reply_keeps_its_answer(reply, words):
+    assert cleaned("Well?", reply) == ["Well?", words]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply"),
+    [
+        ("Well?", "Split the text at </think> and keep the rest."),
+        ("Well?", 'Split at `</think>`, or at "</think>".'),
+        ("Well?", "<think> opens the reasoning, and </think> closes it."),
+        ("Well?", "The server sends:\n\n<think>\nHm.\n</think>\n\nStrip that."),
+        ("Well?", "<think>Never closed.\n\nThe answer of a later step."),
+        ("Why is there a stray </think>?", "It comes out as musing</think>answer."),
+        ("Show a <system-reminder>.", "Here is one.\n\n<system-reminder>\nSave.\n</system-reminder>"),
+    ],
+)
+def test_a_reply_about_tags_stays(prompt, reply):
+    assert cleaned(prompt, reply) == [prompt, reply]
+
+
+def test_an_exchange_that_is_one_of_our_commands_is_emptied():
+    commands = tomllib.loads((ROOT / "mempalace_source_opencode/live/commands.toml").read_text("utf-8"))
+    templates = [command["template"] for command in commands.values()]
+    earlier = "Call mempalace_search, and quote the best hits with their dates and sources. Search for: x"
+    for template in (*templates, earlier, f"[search-mode]\nLook.\n\n---\n\n{earlier}"):
+        assert cleaned(template.replace("$ARGUMENTS", "invoices"), "A quoted hit.") == [], template
+    assert len(cleaned("Call mempalace_search for invoices, then fix the bug.", "Done.")) == 2
+
+
+def test_a_plugins_helper_conversation_is_known_by_its_whole_title():
+    assert is_helper_conversation(Header("ses_1", 0, 0, "opencode-mem capture"))
+    assert not is_helper_conversation(Header("ses_1", 0, 0, "opencode-mem capture fails on Windows"))
+
+
+FORMS = [case[role] for case in CASES for role in ("user", "assistant")]
+SCRAPS = [
+    *FORMS,
+    MARK,
+    DIRECTIVE,
+    "<think>",
+    "</think>",
+    "```",
+    "\n\n---\n\n",
+    "\n",
+    "\n\n",
+    '"',
+    ":",
+    "word",
+]
+
+
+@given(st.lists(st.sampled_from(SCRAPS), max_size=8).map("".join), st.sampled_from(["user", "assistant"]))
+def test_no_mixture_of_forms_changes_a_second_time(text, role):
+    words = without_injected(text, role)
+    assert without_injected(words, role) == words

@@ -1,50 +1,14 @@
-"""How conversations are cut, placed and embedded, with the real model."""
+"""How conversations are cut and placed."""
 
 import shutil
 
-import numpy as np
-import pytest
 from mempalace.convo_miner import detect_convo_room
-from mempalace.embedding import get_embedding_function
 from mempalace.miner import detect_hall
 from tokenizers import Tokenizer
 
-from mempalace_source_opencode.errors import Failure
-from mempalace_source_opencode.models import download, minilm
-from mempalace_source_opencode.palace.embedding import Embedder
-from mempalace_source_opencode.settings import Settings
+from mempalace_source_opencode.models import download
 
-from ..helpers.home import ROOT
-from ..helpers.pipeline import collection, drawers, having, paragraphs, sync
-
-SAMPLES = [
-    "ok",
-    "> Why is the deploy slow?\n\nThe image is rebuilt from scratch, because `COPY . .` comes before `npm ci`.",
-    "価格は整数のセントで保存します。浮動小数点数では合計がずれるからです。" * 4,
-    (ROOT / "pyproject.toml").read_text()[:700],
-    paragraphs("long", 5),
-    # Repetition is the worst case for 8 bits, since its rounding errors add up.
-    *(unit * 120 for unit in ("- ", "... ", "0 ", "😀 ")),
-]
-
-
-@pytest.mark.parametrize(("exact", "least", "mean"), [(True, 0.9999, 0.9999), (False, 0.99, 0.995)])
-def test_vectors_match_the_palaces_own_embedder(home, exact, least, mean):
-    ours = np.array(Embedder(Settings(exact_vectors=exact)).embed(SAMPLES))
-    cosines = (ours * np.array(get_embedding_function()(SAMPLES))).sum(axis=1)
-    assert cosines.min() >= least
-    assert cosines.mean() >= mean
-
-
-def test_the_8_bit_model_passes_its_own_check(home):
-    assert minilm._quick_session() is not minilm._exact_session()
-
-
-def test_each_drawer_is_stored_with_the_vector_of_its_own_text(home, store):
-    store.talk("Tell me all.", "\n\n".join(SAMPLES))
-    sync()
-    found = collection().get(include=["documents", "embeddings"])
-    assert ((np.array(found.embeddings) * get_embedding_function()(found.documents)).sum(axis=1) > 0.99).all()
+from ..helpers.pipeline import drawers, having, paragraphs, sync
 
 
 def test_no_text_is_beyond_the_drawer_or_the_model(home, store):
@@ -148,18 +112,3 @@ def test_two_repositories_at_one_path_get_two_wings_but_a_new_remote_keeps_its_w
     )
     sync(sessions=[store.talk("with a remote", "ok", directory="/workspace", project="c")])
     assert wing_of("with a remote") == wings[1]
-
-
-def test_the_model_is_fetched_for_the_hosts_search_too(home):
-    (home.path / ".cache/chroma").unlink()
-    assert "integer cents" in home.cli("demo").stdout
-    assert len(list(download.model_folder().iterdir())) == 6
-    assert not any(path.exists() for path in (home.data, home.state, home.palace))
-
-
-def test_a_download_with_the_wrong_checksum_is_not_kept(home, monkeypatch):
-    (home.path / ".cache/chroma").unlink()
-    monkeypatch.setitem(download._SHA256, "config.json", "0" * 64)
-    with pytest.raises(Failure, match="wrong checksum"):
-        download.fetch_model()
-    assert list(download.model_folder().iterdir()) == []

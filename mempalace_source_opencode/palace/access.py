@@ -7,8 +7,9 @@ from importlib import import_module
 from typing import Any
 
 from ..errors import Busy, Failure
-from .identity import palace_exists
+from .identity import backend_files, palace_exists
 from .metadata import Row, source_of
+from .private.chroma_file import ChromaFile
 from .private.tables import Where, table_of
 
 Vector = Sequence[float]
@@ -158,3 +159,8 @@ def open_to_read(palace: str) -> Drawers:
             return Drawers(get_collection(palace, create=False, read_only=True))
         except CollectionNotInitializedError:
             return Drawers()
+
+
+def open_file(palace: str) -> ChromaFile | None:
+    """For when the back end is not loaded, or another thread is writing. None unless it is Chroma."""
+    return ChromaFile(palace) if backend_files(palace) == ["chroma.sqlite3"] else None

@@ -24,9 +24,10 @@ def pytest_configure(config):
     home = Home(scratch.name)
     with mock.patch.dict(os.environ, home.env, clear=True):
         home.check_isolation()
-        from mempalace_source_opencode.models.download import fetch_model
+        from mempalace_source_opencode.models import minilm, reranker
 
-        fetch_model()
+        minilm.prepare(exact=False)
+        reranker.prepare(retry=True)
         home.keep_models()
         import_module("chromadb.utils.embedding_functions")
 

@@ -9,6 +9,7 @@ from mempalace.config import MempalaceConfig
 
 from ..errors import Failure
 from ..models import minilm
+from ..models.runtime import core_count
 from ..settings import Settings
 from ..support.host_config import read_config
 from . import private
@@ -50,9 +51,8 @@ def _is_default_setup(palace: str) -> bool:
 
 def thread_count() -> int:
     configured = os.environ.get("MEMPALACE_EMBEDDING_THREADS", read_config().get("embedding_threads"))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     is_set = configured is not None and str(configured).strip().lower() not in ("", "auto")
-    return (is_set and MempalaceConfig().embedding_threads) or cores
+    return (is_set and MempalaceConfig().embedding_threads) or core_count()
 
 
 class Embedder:
@@ -62,6 +62,7 @@ class Embedder:
         self._is_prepared = False
         self._exact = settings.exact_vectors
         self._quick = _is_default_setup(palace or MempalaceConfig().palace_path)
+        self.is_remote = MempalaceConfig().embedding_model == "openai-compat"
         # MemPalace's embedders bring their own threads, and want batches.
         self.threads, self.batch = (thread_count(), 1) if self._quick else (1, 32)
 
@@ -85,6 +86,16 @@ class Embedder:
             raise
         except Exception as error:
             raise Failure(f"Embedding failed: {error}\nNothing is lost: the next sync carries on.") from error
+
+    def embed_query(self, text: str) -> list[float]:
+        """Some models embed a query differently from a drawer."""
+        self.prepare()
+        try:
+            return minilm.embed(text, exact=self._exact) if self._quick else private.embed_query(text)
+        except Failure:
+            raise
+        except Exception as error:
+            raise Failure(f"Embedding the query failed: {error}") from error
 
 
 def _lower_priority() -> None:

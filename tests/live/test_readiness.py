@@ -40,7 +40,7 @@ pending.add(installation, turn)
 """
 FIRST_PROMPT_AND_TURN = """
 loaded = set(sys.modules)
-with mock.patch.object(minilm, "_open", wraps=minilm._open) as load_model:
+with mock.patch.object(minilm, "Encoder", wraps=minilm.Encoder) as load_model:
     for prompt in ("Where do invoices go?", "Where do invoices go? " * 9):
         services.answer(Recall("ses_new", os.getcwd(), deadline=0, prompt=prompt))
     assert "up to date" in services.answer(turn).text

@@ -32,7 +32,7 @@ def test_vectors_match_the_palaces_own_embedder(home, exact, least, mean):
 
 
 def test_the_8_bit_model_passes_its_own_check(home):
-    assert minilm._quick_session() is not minilm._exact_session()
+    assert minilm._encoder()
 
 
 def test_each_drawer_is_stored_with_the_vector_of_its_own_text(home, store):
@@ -42,16 +42,14 @@ def test_each_drawer_is_stored_with_the_vector_of_its_own_text(home, store):
     assert ((np.array(found.embeddings) * get_embedding_function()(found.documents)).sum(axis=1) > 0.99).all()
 
 
-def test_the_model_is_fetched_for_the_hosts_search_too(home):
-    (home.path / ".cache/chroma").unlink()
+def test_the_model_is_fetched_for_the_hosts_search_too(home, empty_cache):
     assert "integer cents" in home.cli("demo").stdout
     assert len(list(download.model_folder().iterdir())) == 6
     assert not any(path.exists() for path in (home.data, home.state, home.palace))
 
 
-def test_a_download_with_the_wrong_checksum_is_not_kept(home, monkeypatch):
-    (home.path / ".cache/chroma").unlink()
-    monkeypatch.setitem(download._SHA256, "config.json", "0" * 64)
+def test_a_download_with_the_wrong_checksum_is_not_kept(empty_cache, monkeypatch):
+    monkeypatch.setitem(download.EMBEDDER.checksums, "config.json", "0" * 64)
     with pytest.raises(Failure, match="wrong checksum"):
-        download.fetch_model()
+        download.EMBEDDER.fetch()
     assert list(download.model_folder().iterdir()) == []

@@ -14,11 +14,11 @@ import json, os, subprocess, sys, threading, time
 from mempalace.config import MempalaceConfig
 from mempalace_source_opencode.errors import Busy
 from mempalace_source_opencode.palace import private
-from mempalace_source_opencode.palace.model_files import fetch_model
+from mempalace_source_opencode.models.download import EMBEDDER
 
 result = os.fdopen(os.dup(1), "w")
 palace = MempalaceConfig().palace_path
-fetch_model()
+EMBEDDER.fetch()
 NOTE = dict(wing="w", room="r", content="A note.")
 
 def request(tool, **arguments):

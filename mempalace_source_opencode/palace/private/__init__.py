@@ -25,6 +25,12 @@ def embed_documents(texts: list[str], metadatas: list[dict[str, Any]]) -> list[l
     return vectors
 
 
+def embed_query(text: str) -> list[float]:
+    from mempalace.backends.embedding_wrapper import _embed_texts
+
+    return list(_embed_texts([text], query=True)[0])
+
+
 class McpServer:
     """MemPalace's MCP server inside this process. Creating one sends this process's stdout to stderr."""
 

@@ -32,7 +32,7 @@ def convert(original: Path, files: runtime.Files) -> None:
         dtype=np.float16,
     )
     np.save(content := io.BytesIO(), table)
-    write_private(files.table, content.getvalue())
+    made = {files.table: content.getvalue(), files.overflow: overflow_test().SerializeToString()}
 
     exact = Graph(weights)
     model = exact.model(with_probes=True)
@@ -46,11 +46,13 @@ def convert(original: Path, files: runtime.Files) -> None:
     del session, model
 
     quick = Graph(weights, dict(zip(exact.probes, seen, strict=True)))
-    write_private(files.quick, quick.model().SerializeToString())
+    made[files.quick] = quick.model().SerializeToString()
     if not is_reranker:
-        _write_mappable(exact.model(), files.exact)
-    write_private(files.overflow, overflow_test().SerializeToString())
-    write_json(files.check, runtime.Check(check, truth.tolist()))
+        made |= _mappable(exact.model(), files.exact)
+    for file, data in made.items():
+        write_private(file, data)
+    sizes = {file.name: len(data) for file, data in made.items()}
+    write_json(files.check, runtime.Check(check, truth.tolist(), sizes))
 
 
 def _read_weights(file: Path) -> Weights:
@@ -66,7 +68,7 @@ def _read_weights(file: Path) -> Weights:
     return weights
 
 
-def _write_mappable(model: onnx.ModelProto, file: Path) -> None:
+def _mappable(model: onnx.ModelProto, file: Path) -> dict[Path, bytes]:
     """Puts the matrices in a file of their own, which ONNX Runtime maps and need not read."""
     data, content = file.with_suffix(".data"), io.BytesIO()
     for tensor in model.graph.initializer:
@@ -74,5 +76,4 @@ def _write_mappable(model: onnx.ModelProto, file: Path) -> None:
             offset = content.seek(-content.tell() % _ALIGNMENT, io.SEEK_CUR)
             set_external_data(tensor, data.name, offset, content.write(tensor.raw_data))
             tensor.ClearField("raw_data")
-    write_private(data, content.getvalue())
-    write_private(file, model.SerializeToString())
+    return {data: content.getvalue(), file: model.SerializeToString()}

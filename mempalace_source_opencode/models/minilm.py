@@ -1,7 +1,7 @@
 """MemPalace's default model, run without padding."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 from ..errors import Failure
@@ -12,25 +12,56 @@ from .tokenizer import TEXT_TOKENS, Tokens
 
 # Rounding errors average out over tokens, so a text with fewer is embedded in floating point.
 _FEW_TOKENS = 16
+_REMEMBERED = 80_000
 
 # Why this process does without the 8-bit model. Empty until it has tried.
 notes: list[str] = []
 
 
-@lru_cache(maxsize=2048)
+def _remembered(measure: Callable[[str], int]) -> Callable[[str], int]:
+    """A cache that keeps no text: at most about 8 MB."""
+    known: dict[int, int] = {}
+
+    def get(text: str) -> int:
+        # Python hashes the bytes in memory, which are the same for "ab" and one Chinese character.
+        key = hash(text) + len(text)
+        if (value := known.get(key)) is None:
+            if len(known) >= _REMEMBERED:
+                known.clear()
+            value = known[key] = measure(text)
+        return value
+
+    return get
+
+
+@_remembered
+def _token_count(word: str) -> int:
+    return len(tokenizer.encode(word))
+
+
+@_remembered
 def readable(text: str) -> int:
     """How many characters of `text` the model reads."""
     # No token is shorter than a byte.
     if len(text.encode()) <= TEXT_TOKENS:
         return len(text)
-    offsets = tokenizer.encode(text).offsets
-    return len(text) if len(offsets) <= TEXT_TOKENS else int(offsets[TEXT_TOKENS][0])
+    # No token spans a space, and most words have been seen before.
+    room, start = TEXT_TOKENS, 0
+    for word in text.replace("\n", " ").split(" "):
+        if (count := _token_count(word)) > room:
+            return start + int(tokenizer.encode(word).token_to_chars(room)[0])
+        room -= count
+        start += len(word) + 1
+    return len(text)
 
 
 def _converted() -> Files:
     files = Files.of(EMBEDDER)
-    if not files.exist():
+    if not files.are_whole():
         files.make(EMBEDDER.fetch() / "model.onnx")
+        for earlier in EMBEDDER.home.glob("mempalace-opencode-*.*"):  # Release 0.1.0's copy.
+            with suppress(OSError):
+                earlier.unlink()
     return files
 
 
@@ -39,7 +70,7 @@ def _encoder() -> Encoder | None:
     try:
         return Encoder(_converted())
     except Failure as reason:
-        notes.append(f"Embedding takes twice as long as it could, with the same results. {reason}")
+        notes.append(f"Embedding uses the exact model, which takes over twice as long. {reason}")
         return None
 
 

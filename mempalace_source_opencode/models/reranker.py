@@ -16,7 +16,7 @@ _RETRY_SECONDS = 3600
 
 def is_ready() -> bool:
     """Whether `scores` needs no download."""
-    return Files.of(RERANKER).exist() and (EMBEDDER.folder / "tokenizer.json").exists()
+    return Files.of(RERANKER).are_whole() and (EMBEDDER.folder / "tokenizer.json").exists()
 
 
 def prepare(*, retry: bool = False) -> None:

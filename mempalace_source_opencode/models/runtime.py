@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,7 +15,7 @@ from .download import Source
 from .tokenizer import Tokens
 
 # Raise it when graph.py or convert.py changes.
-_RECIPE = 5
+_RECIPE = 6
 CHECK = (
     "How are prices stored?",
     "We keep prices as integer cents in `orders.total`, and round the tax once for each invoice.",
@@ -30,6 +30,8 @@ T = TypeVar("T")
 class Check(msgspec.Struct):
     tokens: Tokens
     vector: list[float]
+    # Of the other files, by name.
+    sizes: dict[str, int]
 
 
 class Files(NamedTuple):
@@ -37,7 +39,7 @@ class Files(NamedTuple):
     quick: Path
     exact: Path
     overflow: Path
-    # Written last, so it stands for all.
+    # Written last.
     check: Path
 
     @classmethod
@@ -46,13 +48,20 @@ class Files(NamedTuple):
         names = "table.npy", "8-bit.onnx", "exact.onnx", "overflow.onnx", "check.json"
         return cls(*(folder / name for name in names))
 
-    def exist(self) -> bool:
-        return self.check.exists() and self.table.exists() and self.quick.exists()
+    def read_check(self) -> Check:
+        return msgspec.json.decode(self.check.read_bytes(), type=Check)
+
+    def are_whole(self) -> bool:
+        try:
+            sizes = self.read_check().sizes
+            return all(self.check.with_name(name).stat().st_size == size for name, size in sizes.items())
+        except (OSError, msgspec.DecodeError):
+            return False
 
     def make(self, original: Path) -> None:
         try:
             with lock(self.check.with_name("convert.lock")):
-                if not self.exist():
+                if not self.are_whole():
                     from .convert import convert
 
                     convert(original, self)
@@ -71,6 +80,7 @@ def once(load: Callable[[], T]) -> Callable[[], T]:
     """`cache` alone would let every thread load a model of its own."""
     cached, loading = cache(load), threading.Lock()
 
+    @wraps(load)
     def get() -> T:
         with loading:
             return cached()
@@ -119,7 +129,7 @@ class Encoder:
             # Signed weights are quicker, but overflow on x86 processors without VNNI.
             (lost,) = open_session(files.overflow, for_one_use=True).run(None, {})
             self._session = open_session(files.quick, unsigned=bool(lost.any()))
-            check = msgspec.json.decode(files.check.read_bytes(), type=Check)
+            check = files.read_check()
             cosine = unit(self.run(check.tokens)[0]) @ unit(np.array(check.vector))
         except Exception as error:  # ONNX Runtime's errors have no base class of their own.
             raise Failure(

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 
 from mempalace.config import MempalaceConfig
 
@@ -22,11 +23,15 @@ from .metadata import Metadata
 Promise = tuple[Future[list[list[float]]], int]
 
 
-def _uses_minilm() -> bool:
+def _model_name() -> str:
     try:
-        return bool(MempalaceConfig().embedding_model == "minilm")
+        return str(MempalaceConfig().embedding_model)
     except ValueError as error:
         raise Failure(str(error)) from error
+
+
+def _uses_minilm() -> bool:
+    return _model_name() == "minilm"
 
 
 def cutter() -> Cutter:
@@ -61,10 +66,42 @@ class Embedder:
     def __init__(self, settings: Settings, palace: str = "") -> None:
         self._is_prepared = False
         self._exact = settings.exact_vectors
-        self._quick = _is_default_setup(palace or MempalaceConfig().palace_path)
-        self.is_remote = MempalaceConfig().embedding_model == "openai-compat"
-        # MemPalace's embedders bring their own threads, and want batches.
-        self.threads, self.batch = (thread_count(), 1) if self._quick else (1, 32)
+        self._palace = palace
+
+    @cached_property
+    def _quick(self) -> bool:
+        # Not before it is needed: finding the device imports ONNX Runtime.
+        return _is_default_setup(self._palace or MempalaceConfig().palace_path)
+
+    @property
+    def threads(self) -> int:
+        return thread_count() if self._quick else 1
+
+    @property
+    def batch(self) -> int:
+        """MemPalace's embedders bring their own threads, and want batches."""
+        return 1 if self._quick else 32
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether text is sent to a server."""
+        return _model_name() == "openai-compat"
+
+    @property
+    def notes(self) -> list[str]:
+        """Why the 8-bit model was wanted but not used, if anything has been embedded."""
+        return list(minilm.notes) if self._is_prepared and not self._exact else []
+
+    def check(self) -> list[str]:
+        """Loads the model, and gives the notes. Raises Failure if nothing can be embedded."""
+        self.embed(["A check."])
+        return self.notes
+
+    def share_with_host(self) -> None:
+        """Makes MemPalace's own searches and writes in this process use our model. Imports Chroma."""
+        if self._quick:
+            self.prepare()
+            private.replace_minilm(self.embed)
 
     def prepare(self) -> None:
         """Downloads and imports, in the caller's thread: two threads that import Chroma at once can deadlock."""
@@ -99,12 +136,14 @@ class Embedder:
 
 
 def _lower_priority() -> None:
-    # On Linux and Windows this reaches the calling thread alone, so writing and a host daemon keep their pace.
-    if sys.platform == "win32":
-        import ctypes
+    """Of the calling thread alone, so that writing, the worker and a host daemon keep their pace."""
+    import ctypes
 
+    if sys.platform == "win32":
         ctypes.windll.kernel32.SetThreadPriority(ctypes.c_void_p(-2), -2)  # This thread, lowest.
-    else:
+    elif sys.platform == "darwin":
+        ctypes.CDLL(None).pthread_set_qos_class_self_np(0x11, 0)  # QOS_CLASS_UTILITY.
+    elif sys.platform == "linux":  # Elsewhere this would lower the whole process, for good.
         os.setpriority(os.PRIO_PROCESS, 0, max(10, os.getpriority(os.PRIO_PROCESS, 0)))
 
 

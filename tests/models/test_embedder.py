@@ -1,11 +1,21 @@
 """The real embedder, against MemPalace's own."""
 
+import os
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+from unittest import mock
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from mempalace.embedding import get_embedding_function
 
 from mempalace_source_opencode.errors import Failure
-from mempalace_source_opencode.models import download, minilm
+from mempalace_source_opencode.models import convert, download, minilm, runtime, tokenizer
+from mempalace_source_opencode.palace import embedding
 from mempalace_source_opencode.palace.embedding import Embedder
 from mempalace_source_opencode.settings import Settings
 
@@ -32,7 +42,118 @@ def test_vectors_match_the_palaces_own_embedder(home, exact, least, mean):
 
 
 def test_the_8_bit_model_passes_its_own_check(home):
-    assert minilm._encoder()
+    assert Embedder(Settings()).check() == []
+
+
+def test_a_short_text_is_exact_without_the_original_model(home, monkeypatch):
+    monkeypatch.delattr(minilm, "_original")
+    texts = ["", "ok", "c3e6657", "Where do invoices go?", "価格"]
+    ours = np.array([Embedder(Settings()).embed_query(text) for text in texts])
+    assert (ours * get_embedding_function()(texts)).sum(axis=1).min() >= 0.9999
+
+
+def test_a_query_is_embedded_as_a_query_by_another_model(home, monkeypatch):
+    assert not Embedder(Settings()).is_remote
+    home.configure(host={"embedding_model": "openai-compat"})
+    model = SimpleNamespace(embed_query=lambda input: [[1.0]], embed_documents=lambda input: [[2.0]])
+    monkeypatch.setattr("mempalace.embedding.get_embedding_function", lambda: model)
+    embedder = Embedder(Settings())
+    assert (embedder.embed_query("a"), embedder.embed(["a"]), embedder.is_remote) == ([1.0], [[2.0]], True)
+
+
+def test_the_hosts_search_and_writes_can_use_our_model(home):
+    script = """
+from unittest import mock
+from mempalace.config import MempalaceConfig
+from mempalace.palace import get_collection
+from mempalace.searcher import search_memories
+from mempalace_source_opencode.palace.embedding import Embedder
+from mempalace_source_opencode.settings import Settings
+import onnxruntime
+
+Embedder(Settings()).share_with_host()
+palace = MempalaceConfig().palace_path
+with mock.patch.object(onnxruntime, "InferenceSession", wraps=onnxruntime.InferenceSession) as load:
+    notes = ["Prices are integer cents.", "The cat sleeps."]
+    get_collection(palace).add(ids=["1", "2"], documents=notes, metadatas=[{"wing": "w"}] * 2)
+    assert search_memories("money", palace)["results"][0]["text"] == notes[0]
+loaded = [str(call.args[0]) for call in load.call_args_list]
+assert loaded and not any(file.endswith("model.onnx") for file in loaded), loaded
+"""
+    home.run(sys.executable, "-c", script)
+
+
+@pytest.fixture
+def own_copy(empty_cache, monkeypatch):
+    """The converted files of a model that is not loaded yet, and that no other test uses."""
+    files = runtime.Files.of(download.EMBEDDER)
+    for folder in (download.EMBEDDER.folder, files.check.parent):
+        shutil.copytree(empty_cache / folder.relative_to(download.EMBEDDER.home.parents[1]), folder)
+    monkeypatch.setattr(minilm, "_encoder", runtime.once(minilm._encoder.__wrapped__))
+    monkeypatch.setattr(minilm, "notes", [])
+    return files
+
+
+def test_a_file_that_was_cut_short_is_made_again(own_copy):
+    own_copy.exact.with_suffix(".data").write_bytes(b"")
+    (earlier := download.EMBEDDER.home / "mempalace-opencode-72e084c2.onnx").touch()
+    assert Embedder(Settings()).check() == []
+    assert not earlier.exists()
+
+
+@pytest.mark.parametrize("reason", ["does not load", "not accurate", "Cannot make"])
+def test_the_exact_model_takes_over_and_says_why(own_copy, monkeypatch, reason):
+    if reason == "does not load":
+        own_copy.quick.write_bytes(bytes(own_copy.quick.stat().st_size))
+    elif reason == "not accurate":
+        monkeypatch.setattr(runtime, "_LEAST_COSINE", 1)
+    else:
+        own_copy.check.unlink()
+        monkeypatch.setattr(convert, "convert", mock.Mock(side_effect=OSError("No space left on device")))
+    embedder = Embedder(Settings())
+    assert embedder.embed(SAMPLES[:2]) == Embedder(Settings(exact_vectors=True)).embed(SAMPLES[:2])
+    (note,) = embedder.notes
+    assert reason in note
+
+
+_PIECES = [
+    "a.b",
+    "word",
+    " ",
+    "\n",
+    "\t",
+    "\x1c",
+    "\xa0",
+    "\0",
+    "\u0301",
+    "İß",
+    "[SEP]",
+    "한국",
+    "ab",
+    "扡",
+    "x" * 60,
+]
+
+
+@given(st.lists(st.sampled_from(_PIECES) | st.text(max_size=4), min_size=1), st.integers(100, 1500))
+def test_counting_by_word_cuts_where_the_tokenizer_would(home, pieces, length):
+    text = ("".join(pieces) * length)[:length]
+    offsets = tokenizer.encode(text).offsets
+    assert minilm.readable(text) == (offsets[254][0] if len(offsets) > 254 else len(text))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells a thread's priority this way")
+def test_only_the_embedding_thread_is_lowered(monkeypatch):
+    def priority_in_pool():
+        with ThreadPoolExecutor(1, initializer=embedding._lower_priority) as pool:
+            return pool.submit(os.getpriority, os.PRIO_PROCESS, 0).result()
+
+    before = os.getpriority(os.PRIO_PROCESS, 0)
+    assert (priority_in_pool(), os.getpriority(os.PRIO_PROCESS, 0)) == (max(10, before), before)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with mock.patch("ctypes.CDLL") as library:
+        assert priority_in_pool() == before
+    assert library().pthread_set_qos_class_self_np.called
 
 
 def test_each_drawer_is_stored_with_the_vector_of_its_own_text(home, store):

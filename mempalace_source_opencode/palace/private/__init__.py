@@ -25,6 +25,17 @@ def embed_documents(texts: list[str], metadatas: list[dict[str, Any]]) -> list[l
     return vectors
 
 
+def replace_minilm(embed: Callable[[list[str]], list[list[float]]]) -> None:
+    """From now on, Chroma's default model is never loaded in this process: `embed` does its work."""
+    import numpy as np
+    from chromadb.utils.embedding_functions import ONNXMiniLM_L6_V2
+
+    def forward(_: object, documents: list[str], batch_size: int = 0) -> Any:
+        return np.array(embed(documents), dtype=np.float32)
+
+    ONNXMiniLM_L6_V2._forward = forward  # type: ignore[method-assign, assignment]
+
+
 def embed_query(text: str) -> list[float]:
     from mempalace.backends.embedding_wrapper import _embed_texts
 

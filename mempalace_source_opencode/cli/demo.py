@@ -1,10 +1,12 @@
 import os
+import subprocess
 import tempfile
 from pathlib import Path
 
 import click
 
 from ..settings import Settings
+from ..support.environment import own_command
 from ..support.locations import Places
 from ..sync.request import Request, Scope
 from ..sync.summary import summary
@@ -16,20 +18,30 @@ _STORE = Path(__file__).parent.parent / "demo"
 
 @click.command("demo")
 @click.argument("question", default="why did we stop using floats for money?")
-def command(question: str) -> None:
+@click.option("--inside", hidden=True)
+def command(question: str, inside: str | None) -> None:
     """File a few made-up conversations in a scratch palace, and search them for QUESTION."""
-    with tempfile.TemporaryDirectory(
-        prefix="mempalace-opencode-demo-", ignore_cleanup_errors=True
-    ) as scratch:
+    if inside:
+        _file_and_search(question, inside)
+        return
+    with tempfile.TemporaryDirectory(prefix="mempalace-opencode-demo-") as scratch:
         # None of the user's settings, which could name a shared back end or a paid embedder.
-        for name in [name for name in os.environ if name.startswith("MEMPAL")]:
-            del os.environ[name]
-        os.environ["MEMPALACE_CONFIG_DIR"] = scratch
-        places = Places(*(os.path.join(scratch, name) for name in ("palace", "data", "state")))
-        report = run(Request(places, Settings(), Scope([str(_STORE)])))
-        finish(report)
-        say("\n".join(summary(report)))
-        from mempalace.searcher import search
-
-        search(question, places.palace, n_results=2)
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("MEMPAL")}
+        # In a process of its own: Chroma keeps its files open to the end, and Windows cannot delete those.
+        exit_code = subprocess.call(
+            [*own_command(), "demo", "--inside", scratch, "--", question],
+            env=environment | {"MEMPALACE_CONFIG_DIR": scratch},
+        )
+    if exit_code:
+        click.get_current_context().exit(exit_code)
     say("That palace is gone again. For your own history: mempalace mine --source opencode ~")
+
+
+def _file_and_search(question: str, scratch: str) -> None:
+    places = Places(*(os.path.join(scratch, name) for name in ("palace", "data", "state")))
+    report = run(Request(places, Settings(), Scope([str(_STORE)])))
+    finish(report)
+    say("\n".join(summary(report)))
+    from mempalace.searcher import search
+
+    search(question, places.palace, n_results=2)

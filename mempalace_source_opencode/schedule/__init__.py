@@ -13,7 +13,7 @@ from ..errors import Exit, Failure, UsageFailure
 from ..support.atomic import write_private
 from ..support.environment import carried_environment, own_command, whole_environment
 from ..support.locations import Places
-from . import interval
+from . import interval, macos
 from .cron import Cron
 from .job import Job, errors_file, job_command, job_named_in, last_run, run_file, sync_arguments
 from .launchd import Launchd
@@ -112,6 +112,8 @@ def status(places: Places) -> Status:
     if run and run.exit_code not in (Exit.DONE, Exit.BUSY, Exit.INTERRUPTED):
         where = scheduler.errors_go_to or errors_file(job.state)
         problems.append(f"The last run ended with exit code {run.exit_code}. See {log} and {where}.")
+    if sys.platform == "darwin" and not (run and run.exit_code == Exit.DONE):
+        notes += filter(None, [macos.access_note(job.python, [job.palace, places.data, __path__[0]])])
     if os.path.realpath(job.palace) != os.path.realpath(places.palace):
         notes.append(f"It does not fill {places.palace}. To switch to that palace, install it again.")
     elif not os.path.isdir(job.palace):

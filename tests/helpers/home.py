@@ -58,6 +58,7 @@ class Home:
         )
         if WINDOWS:
             self.env.update(USERPROFILE=str(self.path), APPDATA=str(self.path / "AppData/Roaming"))
+            self.env["LOGNAME"] = "scratch"  # Names the scheduled task, so the developer's own is spared.
             # platformdirs asks the system, not the environment, unless it is overridden.
             for name in ("LOCALAPPDATA", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
                 self.env[name] = str(self.data.parent)

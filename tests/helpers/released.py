@@ -1,11 +1,13 @@
 """Release 0.1.0, taken from the repository's history, so that migrations meet files that it really wrote."""
 
 import io
+import os
 import subprocess
 import sys
 import tarfile
 import tempfile
 from functools import cache
+from pathlib import Path
 
 from .home import ROOT
 
@@ -16,7 +18,9 @@ COMMIT = "56e900d"
 def _source():
     folder = tempfile.TemporaryDirectory(prefix="released-")
     command = ["git", "-C", ROOT, "archive", COMMIT, "mempalace_source_opencode"]
-    with tarfile.open(fileobj=io.BytesIO(subprocess.check_output(command))) as archive:
+    prepared = os.environ.get("TEST_RELEASE_ARCHIVE")  # For a system without git.
+    content = Path(prepared).read_bytes() if prepared else subprocess.check_output(command)
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
         archive.extractall(folder.name, filter="data")
     return folder
 

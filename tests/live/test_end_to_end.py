@@ -1,6 +1,7 @@
 """The installed plugin in real OpenCode releases. Starting one is slow, so each test tells a longer story."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -19,6 +20,8 @@ RECALL = "<mempalace-recall>"
 
 def repository(live, name="shop"):
     folder = live.project(name)
+    if not shutil.which("git"):  # As under Wine. The folder alone makes a project.
+        return folder
     author = ("-c", "user.name=Dev", "-c", "user.email=dev@example.com")
     for command in (("init", "-q"), (*author, "commit", "-q", "--allow-empty", "-m", name)):
         subprocess.run(["git", *command], cwd=folder, env=live.home.env, check=True)

@@ -251,6 +251,21 @@ def test_the_launchd_agent_goes_by_the_calendar():
     assert agent(720)["StartCalendarInterval"] == [{"Hour": 0, "Minute": 0}, {"Hour": 12, "Minute": 0}]
 
 
+def test_macos_is_asked_for_a_guarded_folder_until_a_run_has_worked(home, tools, monkeypatch):
+    def asks_for_access():
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "platform", "darwin")
+            return [note for note in schedule.status(places).notes if "Full Disk Access" in note]
+
+    schedule.install(places := Places.of(home.path / "Documents-old/palace"), scheduler="launchd")
+    assert asks_for_access() == []
+    schedule.install(places := Places.of(home.path / "documents/palace"), scheduler="launchd")
+    [note] = asks_for_access()
+    assert places.palace in note and os.path.realpath(sys.executable) in note
+    write_json(run_file(places.state), Run(datetime.now(), 0))
+    assert asks_for_access() == []
+
+
 def test_the_windows_task_has_no_console_and_catches_up(tmp_path):
     folder = tmp_path / "R&D 100%"
     folder.mkdir()

@@ -25,6 +25,8 @@ _SMOOTHING = 0.55
 _GELU_FLOOR, _GELU_ZERO = 0.17, 20
 # The busiest neurons of a wide layer are each split in two, which halves their weights and rounding errors.
 _SPLIT_NEURONS = 16
+# It is the default, but without it ONNX Runtime 1.20 aborts when it makes the weights unsigned.
+_WEIGHT_ZERO = np.int8(0)
 
 
 class Graph:
@@ -114,7 +116,7 @@ class Graph:
         if not any(levels in node.output for node in self._nodes):  # Query, key and value share one.
             self._nodes.append(helper.make_node("DynamicQuantizeLinear", [x], [levels, step, zero]))
         int8, steps = _in_8_bits(matrix)
-        return self._add("MatMulIntegerToFloat", levels, int8, step, steps, zero, "", bias)
+        return self._add("MatMulIntegerToFloat", levels, int8, step, steps, zero, _WEIGHT_ZERO, bias)
 
     def _product_by_token(self, x: str, matrix: Array) -> str:
         """In the wide layer the large channels differ from text to text, so each token gets its own step."""
@@ -124,7 +126,7 @@ class Graph:
         zeros = self._add("Expand", zero, self._add("Shape", flat))
         levels = self._add("QuantizeLinear", x, flat, zeros, axis=0)
         int8, steps = _in_8_bits(matrix)
-        product = self._add("MatMulIntegerToFloat", levels, int8, np.float32(1), steps, zero)
+        product = self._add("MatMulIntegerToFloat", levels, int8, np.float32(1), steps, zero, _WEIGHT_ZERO)
         return self._add("Mul", product, step)
 
     def _channel_sizes(self, probe: str) -> Array:

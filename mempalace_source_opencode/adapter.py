@@ -77,7 +77,7 @@ class OpenCodeAdapter(BaseSourceAdapter):  # type: ignore[misc]
 
     def source_summary(self, *, source: SourceRef) -> SourceSummary:
         from .stores.catalog import headers_in
-        from .sync.selection import passes_filters, scope_of_path
+        from .sync.scope import passes_filters, scope_of_path
 
         self._refuse_if_closed()
         try:
@@ -126,8 +126,8 @@ def _mine(source: SourceRef, palace: str, *, dry_run: bool) -> Iterator[DrawerRe
     from .support.progress import ProgressBar
     from .sync import daemon
     from .sync.request import Request
-    from .sync.run import Sync
-    from .sync.selection import scope_of_path
+    from .sync.start import Sync
+    from .sync.scope import scope_of_path
     from .sync.summary import summary
 
     path = source.local_path

@@ -1,23 +1,28 @@
 """Where capture stands. It reads the stores' listings and the state, and changes nothing."""
 
+from collections import Counter
 from datetime import datetime
 
 import msgspec
 
 from ..errors import Busy, Failure
-from ..palace.access import open_to_read, palace_lock
+from ..palace.access import open_to_read
 from ..palace.hub import Hub
 from ..palace.identity import palace_exists
+from ..palace.lock import palace_lock
 from ..stores.catalog import Catalog
 from ..support import dates
 from ..support.host_config import config_file
-from ..sync.backlog import REMOVED, Backlog
-from ..sync.bookkeeping import drop_if_replaced
-from ..sync.context import Context
-from ..sync.exporting import Exporter
-from ..sync.health import load_health
-from ..sync.request import Report, Request, tally
-from ..sync.routing import HeldByHub
+from ..sync.control import Control
+from ..sync.health import read_summary, summary_file
+from ..sync.hub import HeldByHub
+from ..sync.palace_changes import discard_if_replaced
+from ..sync.plan import REMOVED, Plan
+from ..sync.request import Request
+from ..sync.state import Filed, State
+from ..sync.survey import Survey, survey
+from ..transcripts.folder import DryRunFolder
+from .not_filed import NotFiled, not_filed
 from .other_tools import OtherSource, other_sources
 
 
@@ -40,6 +45,7 @@ class Status(msgspec.Struct):
     # Numbers of conversations, by reason.
     pending: dict[str, int] = {}
     left_out: dict[str, int] = {}
+    not_filed: list[NotFiled] = []
     unused_patterns: list[str] = []
     last_success: datetime | None = None
     last_error: str | None = None
@@ -57,9 +63,8 @@ def _moment(milliseconds: int | None) -> datetime | None:
 
 
 def find_status(request: Request) -> Status:
-    places = request.places
-    context = Context(msgspec.structs.replace(request, dry_run=True), Report())
-    health = load_health(places)
+    request, places = msgspec.structs.replace(request, dry_run=True), request.places
+    health = read_summary(summary_file(places)).health
     status = Status(
         places.palace,
         palace_exists(places.palace),
@@ -70,14 +75,17 @@ def find_status(request: Request) -> Status:
         last_error=health.last_error,
         last_error_at=_moment(health.last_error_at),
     )
-    drop_if_replaced(context)
-    with Catalog(request.scope.stores) as catalog:
-        catalog.scan()
-        status.errors += catalog.errors
-        for origin, ids in catalog.listed.items():
-            path, _, layout = origin.rpartition("#")
-            status.stores.append(StoreFound(path, layout, len(ids)))
-        filed = _count(status, context, catalog)
+    folder = DryRunFolder(places)
+    with State(places, dry_run=True) as state, Catalog(request.scope.stores) as catalog:
+        found = survey(request, catalog, state, folder, Control())
+        discard_if_replaced(request, state)
+        plan = Plan(request, found, state, folder)
+        plan.settle(found.in_scope)
+        filed = _count(status, found, plan, state)
+    status.errors += [*catalog.errors, *map(str, found.damaged.values())]
+    for origin, ids in catalog.listed.items():
+        path, _, layout = origin.rpartition("#")
+        status.stores.append(StoreFound(path, layout, len(ids)))
     if status.pending and health.waiting_since:
         status.waiting_since = _moment(health.waiting_since)
         status.overdue = dates.now() - health.waiting_since > dates.DAY
@@ -90,33 +98,27 @@ def find_status(request: Request) -> Status:
     return status
 
 
-def _count(status: Status, context: Context, catalog: Catalog) -> set[str]:
+def _count(status: Status, found: Survey, plan: Plan, state: State) -> set[str]:
     """Returns the conversations that are filed in full."""
-    exporter, backlog = Exporter(context, catalog), Backlog(context)
-    chosen = [header.id for header in exporter.look()]
-    status.left_out, status.unused_patterns = context.report.left_out, context.selection.unused_patterns()
-    unread = {i for i in chosen if exporter.is_outdated(i, catalog.conversations.get(i))}
-    tally(status.pending, {"new or changed in OpenCode": len(unread)})
-    waiting = [i for i in backlog.pending(chosen) if i not in unread]
+    unread = {i for i in found.in_scope if found.is_outdated(i)}
+    pending = Counter({"new or changed in OpenCode": len(unread)})
+    waiting, filed, with_drawers = set(plan.pending()) - unread, state.filed(), state.with_drawers()
     for session_id in waiting:
-        version, entry = backlog.wanted_version(session_id), backlog.filed(session_id)
-        if version == REMOVED:
-            tally(status.pending, {"to be removed": bool(entry.ids) and entry.served != version})
+        goal = plan.goals[session_id]
+        is_served = filed.get(session_id, Filed()).provisional_version == goal.version
+        if goal == REMOVED:
+            pending["to be removed"] += session_id in with_drawers and not is_served
         else:
-            served = entry.served == version
-            tally(
-                status.pending,
-                {"filed through the hub, not yet dated" if served else "not yet in the palace": 1},
-            )
-    for session_id in set(chosen) - unread:
-        if not exporter.entry(session_id).exchanges:
-            tally(status.left_out, {context.why_empty(session_id): 1})
-    current = context.state.now.filed.keys() - unread - set(waiting)
-    filed = {
-        i for i in current if exporter.entry(i).exchanges and backlog.filed(i).version not in ("", REMOVED)
-    }
-    status.filed = len(filed)
-    return filed
+            pending["filed through the hub, not yet dated" if is_served else "not yet in the palace"] += 1
+    pending["to be erased from the palace's files"] = len(set(state.erasures("palace")) - waiting)
+    empty = Counter(found.why_empty(i) for i in set(found.in_scope) - unread if not found.entry(i).exchanges)
+    status.pending, status.left_out = dict(+pending), dict(found.left_out + empty)
+    status.unused_patterns = found.policy.unused_patterns(found.headers.values())
+    status.not_filed = not_filed(found, with_drawers, status.palace)
+    current = (i for i in filed.keys() - unread - waiting if filed[i].version not in ("", REMOVED.version))
+    in_full = {session_id for session_id in current if found.entry(session_id).exchanges}
+    status.filed = len(in_full)
+    return in_full
 
 
 def _find_holder(status: Status) -> None:

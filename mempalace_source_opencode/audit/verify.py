@@ -1,23 +1,30 @@
 """Compares the stores, the transcripts and the palace themselves. The state is not taken as evidence."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from ..errors import Unreadable
-from ..palace.access import Drawers, open_to_read, open_to_write, palace_lock
+from ..palace.access import open_to_read, open_to_write
 from ..palace.choices import choices_for
+from ..palace.in_memory import DrawersInMemory
+from ..palace.lock import palace_lock
 from ..palace.metadata import ADAPTER, Row
-from ..palace.reconcile import Job, reconcile
+from ..palace.reconcile import reconcile
+from ..palace.wanted import WantedDrawers
+from ..stores.catalog import Catalog
 from ..support.locations import Places
 from ..support.text import shorten
-from ..sync.context import Context, Progress
-from ..sync.pipeline import Pass
+from ..sync.control import Control, Progress
+from ..sync.export import Exporter
+from ..sync.hub import spent_provisional
+from ..sync.palace_changes import holders_in
+from ..sync.plan import Plan, look_up
 from ..sync.request import Report, Request
-from ..sync.stand_ins import spent_stand_ins
-from ..sync.state import Filed, State
-from ..transcripts.folder import Folder, RehearsalFolder
+from ..sync.state import State
+from ..sync.survey import explain_absence, survey
+from ..transcripts.folder import DryRunFolder, Folder
+from .not_filed import NotFiled, not_filed
 
 MISSING = "drawer missing"
 ALTERED = "drawer's text altered"
@@ -36,71 +43,78 @@ class Findings(msgspec.Struct):
     conversations: int = 0
     drawers: int = 0
     differences: list[Difference] = []
-    # These three are no differences.
+    # These four are no differences.
     deleted_by_user: int = 0
     edited_by_user: int = 0
     from_elsewhere: int = 0
+    not_filed: list[NotFiled] = []
     errors: list[str] = []
 
 
 def compare(request: Request, progress: Progress) -> Findings:
-    context = Context(msgspec.structs.replace(request, dry_run=True), Report(), progress=progress)
-    remembered = context.state.now.filed
-    context.state.discard()
-    this = Pass(context)
-    chosen = this.export()
-    findings = Findings(differences=list(_transcript_differences(context)), errors=context.report.errors)
+    request, report = msgspec.structs.replace(request, dry_run=True), Report()
+    control, folder = Control(progress=progress), DryRunFolder(request.places)
+    with State(request.places, dry_run=True) as state, State(request.places, read_only=True) as remembered:
+        state.discard_exported()
+        state.discard_filed()
+        with Catalog(request.scope.stores) as catalog:
+            found = survey(request, catalog, state, folder, control)
+            report.errors += catalog.errors
+            plan = Plan(request, found, state, folder)
+            chosen = Exporter(request, found, state, folder, report, control).run(plan.is_filed)
+            explain_absence(request, found, report)
+        findings = Findings(differences=list(_transcript_differences(folder, request.places)), errors=report.errors)
+        unexported = {difference.session_id for difference in findings.differences}
 
-    drawers = open_to_read(request.places.palace)
-    held: dict[str, list[str]] = defaultdict(list)
-    for row in drawers.scan({"adapter_name": ADAPTER}):
-        for holder in row.holders:
-            held[holder.session_id].append(row.id)
-    context.state.now.filed = {session_id: Filed(unsure=ids) for session_id, ids in held.items()}
-    findings.from_elsewhere = sum(this.backlog.wanted_version(session_id) is None for session_id in held)
-    unexported = {difference.session_id for difference in findings.differences}
-    groups = list(this.backlog.groups(this.backlog.pending(chosen)))
-    for done, group in enumerate(groups):
-        progress("Comparing", done, len(groups))
-        for job in this.backlog.jobs(group):
-            before = remembered.get(job.session_id) or Filed()
-            for difference in _palace_differences(context, job, drawers, findings):
-                # Only the wording hangs on the state: either way it is a difference.
-                was_filed = difference.drawer_id in before.drawers or not (
-                    remembered or job.session_id in unexported
-                )
-                if difference.kind == MISSING and not was_filed:
-                    difference.kind = "drawer not filed yet"
-                findings.differences.append(difference)
+        palace, held = _load(request.places.palace, control)
+        for session_id, ids in held.items():
+            state.set_drawers(session_id, unconfirmed=ids)
+        plan.settle(chosen)
+        findings.from_elsewhere = len(held.keys() - plan.goals.keys() - found.damaged.keys())
+        findings.not_filed = not_filed(found, held, request.places.palace)
+        knows_palace = bool(remembered.facts.palace_revision)
+        for done, session_id in enumerate(pending := plan.pending()):
+            progress("Comparing", done, len(pending))
+            for wanted in plan.wanted([session_id], report.error):
+                rows = look_up([wanted], palace, state)
+                for difference in _palace_differences(wanted, rows, state, findings):
+                    # Only the wording hangs on the state: either way it is a difference.
+                    was_filed = remembered.filed_among([difference.drawer_id or ""])
+                    if difference.kind == MISSING and not was_filed and (knows_palace or session_id in unexported or not held):
+                        difference.kind = "drawer not filed yet"
+                    findings.differences.append(difference)
     return findings
 
 
-def _transcript_differences(context: Context) -> Iterator[Difference]:
-    assert isinstance(context.folder, RehearsalFolder)
-    on_disk = Folder(context.request.places)
-    for session_id, wanted in context.folder.changed.items():
-        try:
-            if on_disk.load(session_id):
-                yield Difference("transcript differs" if wanted else "transcript is forgotten", session_id)
-            elif wanted:
-                yield Difference("transcript missing", session_id)
-        except Unreadable:
-            yield Difference("transcript damaged", session_id)
+def _load(palace: str, control: Control) -> tuple[DrawersInMemory, dict[str, list[str]]]:
+    """Our drawers, read once, and the ids that each conversation holds."""
+    drawers, in_memory = open_to_read(palace), DrawersInMemory()
+    rows = list(drawers.scan({"adapter_name": ADAPTER}, texts=True))
+    in_memory.put(rows)
+    in_memory.put(row for row in drawers.scan({"chunk_index": 0}, texts=True) if row.stands_in_for)
+    return in_memory, holders_in(rows, control)
+
+
+def _transcript_differences(folder: DryRunFolder, places: Places) -> Iterator[Difference]:
+    on_disk = Folder(places)
+    for session_id, wanted in folder.changed.items():
+        if on_disk.stamp(session_id):
+            yield Difference("transcript differs" if wanted else "transcript is forgotten", session_id)
+        elif wanted:
+            yield Difference("transcript missing", session_id)
 
 
 def _palace_differences(
-    context: Context, job: Job, drawers: Drawers, findings: Findings
+    wanted: WantedDrawers, rows: Mapping[str, Row], state: State, findings: Findings
 ) -> Iterator[Difference]:
-    held = context.state.now.filed.get(job.session_id) or Filed()
-    rows = drawers.fetch([*held.ids, *(drawer.id for drawer in job.drawers)], [job.session_id])
-    changes = reconcile([job], rows)
-    findings.conversations += bool(job.wanted)
+    changes = reconcile([wanted], rows)
+    findings.conversations += bool(wanted.ids)
     findings.drawers += sum(
-        row.is_exact and row.metadata.get("session_id") == job.session_id for row in rows.values()
+        row.is_exact and row.metadata.get("session_id") == wanted.session_id for row in rows.values()
     )
-    findings.deleted_by_user += len(job.wanted) - len(job.drawers)
+    findings.deleted_by_user += len(wanted.ids) - len(wanted.drawers)
     altered = []
-    for drawer in job.drawers:
+    for drawer in wanted.drawers:
         if (row := rows.get(drawer.id)) and row.text != drawer.text:
             # MemPalace's own tools date an edit.
             if row.metadata.get("last_modified") != row.metadata.get("filed_at"):
@@ -110,23 +124,23 @@ def _palace_differences(
     # A drawer that the user rewrote at length lives on in parts.
     rewritten = {row.metadata.get("parent_drawer_id") for row in rows.values()}
     findings.edited_by_user += sum(row.id in rewritten for row in changes.add)
-    stand_ins = spent_stand_ins(context.state.now, job, rows, {job.session_id})
+    provisional = spent_provisional(state, [wanted], rows)
     found: dict[str, list[Row]] = {
         MISSING: [row for row in changes.add if row.id not in rewritten],
         ALTERED: altered,
         "drawer stale": [rows[drawer_id] for drawer_id in changes.remove],
         "drawer's details differ": changes.update,
-        "drawer filed through a hub": [rows[drawer_id] for drawer_id in stand_ins],
+        "drawer filed through a hub": [rows[drawer_id] for drawer_id in provisional],
     }
     for kind, some in found.items():
-        yield from (Difference(kind, job.session_id, row.id, shorten(row.text, 70)) for row in some)
+        yield from (Difference(kind, wanted.session_id, row.id, shorten(row.text, 70)) for row in some)
 
 
 def take_back_deletions(places: Places) -> None:
     with choices_for(places).edit() as choices:
         choices.deleted_drawers = []
     # The state would tell the next sync that those conversations need nothing.
-    State(places).discard()
+    _discard_state(places)
 
 
 def prepare_repair(request: Request, findings: Findings, *, restore: bool) -> None:
@@ -138,7 +152,13 @@ def prepare_repair(request: Request, findings: Findings, *, restore: bool) -> No
     if ids[MISSING] and not restore:
         with choices_for(places).edit() as choices:
             choices.deleted_drawers = sorted({*choices.deleted_drawers, *ids[MISSING]})
-    State(places).discard()
+    _discard_state(places)
     if ids[ALTERED]:
         with palace_lock(places.palace):
             open_to_write(places.palace).remove(ids[ALTERED])
+
+
+def _discard_state(places: Places) -> None:
+    with State(places) as state, state.filing_lock:
+        state.discard_exported()
+        state.discard_filed()

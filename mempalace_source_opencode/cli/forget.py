@@ -1,9 +1,16 @@
+from collections.abc import Iterator
+
 import click
 
-from ..audit import forgetting
-from ..audit.forgetting import Plan, Target
 from ..errors import Exit, UsageFailure
-from ..live.recall.history import discard_mentions
+from ..palace.identity import palace_exists
+from ..privacy import forget
+from ..privacy.forget import Preview, Target
+from ..privacy.forget_list import ForgetList
+from ..privacy.preview import preview
+from ..stores.locations import default_stores
+from ..sync.erasure import other_palaces
+from ..sync.state import State
 from ..settings import load_settings
 from ..support import dates
 from ..support.locations import Places
@@ -11,7 +18,6 @@ from ..support.path_matching import spellings
 from ..support.text import counted, shorten
 from ..sync.request import Request, Scope
 from ..transcripts.filters import masker
-from ..transcripts.forgotten import ForgetList
 from .common import confirmed, json_option, palace_option, say, say_json, warn, yes_option
 from .running import finish, run, session_id_in, wait_option
 
@@ -48,7 +54,7 @@ def command(
         dates.parse_date(before) if before else None,
     )
     if undo:
-        forgetting.take_back(places, target)
+        forget.take_back(places, target)
         warn("Taken back. `mempalace-opencode sync` files what OpenCode still has.")
     if undo or listing:
         _list(places, as_json)
@@ -58,37 +64,48 @@ def command(
             f"{before} is in the future, so turns still to come would be lost. Use `--before now`."
         )
     settings = load_settings()
-    plan = forgetting.plan(places, target)
+    with State(places, read_only=True) as state:
+        plan = preview(places, target, default_stores(), state.with_drawers())
     if project and not plan.losses:
         raise UsageFailure(f"No conversation is in or under {target.projects[0]}. Check the path.")
     for loss in plan.losses:
-        loss.title = masker(settings).mask(loss.title)
-    _preview(plan)
+        loss.title, loss.directory = map(masker(settings).mask, (loss.title, loss.directory))
+    _show(plan)
     if not (yes or confirmed("Forget this?")):
         warn("Nothing was forgotten.")
         raise click.exceptions.Exit(Exit.FAILED)
-    forgetting.record(places, plan)
-    discard_mentions(places, [loss.session_id for loss in plan.losses])
+    forget.record(places, plan)
     report = run(Request(places, settings, Scope(), wait=wait), show_progress=not as_json)
     if as_json:
         say_json({"forgotten": plan.losses, "report": report})
     elif report.exit_code == Exit.DONE:
-        say(f"Forgotten. Removed {counted(report.drawers_removed, 'drawer')}.")
+        say("\n".join([f"Forgotten. Removed {counted(report.drawers_removed, 'drawer')}.", *report.notes]))
     else:
         say("Recorded. The next sync finishes the removal.")
-    for palace in forgetting.other_palaces(places, plan):
+    for palace in _other_holders(places, plan):
         warn(
             f"The palace {palace} has it too, until you run `mempalace-opencode sync --palace` with that path."
         )
     finish(report)
 
 
-def _preview(plan: Plan) -> None:
+def _other_holders(places: Places, plan: Preview) -> Iterator[str]:
+    """Palaces that lose these conversations only at their own next sync."""
+    for other in other_palaces(places):
+        with State(other, read_only=True) as state:
+            if palace_exists(other.palace) and state.with_drawers([loss.session_id for loss in plan.losses]):
+                yield other.palace
+
+
+def _show(plan: Preview) -> None:
     for loss in plan.losses[:_MOST_LINES]:
-        extent = "all" if loss.whole else counted(loss.exchanges, "exchange")
+        extent = "all" if loss.whole and not loss.inherited else counted(loss.exchanges, "exchange")
         warn(
             f"  {loss.session_id}  {dates.shown(loss.updated)}  {shorten(loss.title, 50)} ({extent})  {loss.directory}"
         )
+        if loss.inherited:
+            kept = counted(loss.inherited, "inherited exchange")
+            warn(f"    It is a fork. The original keeps {kept}: forget {' '.join(loss.kept_in)} too to remove those.")
     exchanges = counted(sum(loss.exchanges for loss in plan.losses), "exchange")
     warn(
         f"This removes {exchanges} of {counted(len(plan.losses), 'conversation')}. OpenCode keeps its own copy."
@@ -105,7 +122,8 @@ def _list(places: Places, as_json: bool) -> None:
         "sessions": sorted(forgotten.sessions),
         "deleted_in_opencode": forgotten.deleted,
         "projects": sorted(forgotten.projects),
-        "before": [] if forgotten.before is None else [dates.shown(forgotten.before)],
+        "before": [dates.shown(date) for date in forgotten.dates],
+        "off_the_record": sorted(forgotten.pauses),
     }
     if as_json:
         say_json(entries)

@@ -17,7 +17,7 @@ from ..support.dates import parse_date
 from ..support.path_matching import spellings
 from ..support.progress import ProgressBar
 from ..sync.request import Report, Request, Scope
-from ..sync.run import Sync
+from ..sync.start import Sync
 from ..sync.summary import summary
 from .common import json_option, palace_option, say, say_json, warn
 
@@ -79,7 +79,7 @@ def scope_from(
 ) -> Scope:
     scope = Scope(default_stores())
     if path is not None:
-        from ..sync.selection import scope_of_path
+        from ..sync.scope import scope_of_path
 
         scope = scope_of_path(path)
     if scope.projects and projects:

@@ -52,6 +52,7 @@ def _show(status: Status) -> None:
         ("Filed", counted(status.filed, "conversation")),
         ("Pending", reasons(status.pending) or "none"),
         ("Left out", reasons(status.left_out) or "none"),
+        *(("Not filed", str(entry)) for entry in status.not_filed[:_MOST_LINES]),
         ("Settings", status.settings),
         *(("Fits nothing", pattern) for pattern in status.unused_patterns),
         ("Last success", _when(status.last_success)),

@@ -2,9 +2,10 @@ from typing import Any
 
 import click
 
-from ..settings import checked_wing, load_settings
+from ..settings import Settings, checked_wing, load_settings
 from ..support.locations import Places
-from ..sync.request import Request
+from ..sync.request import Report, Request, Scope
+from ..sync.start import record_failure
 from .running import run_and_report, run_options, scope_from, wait_option
 
 
@@ -37,10 +38,16 @@ def command(
     PATH is an OpenCode data folder, database or export, or a folder of projects. Without it, or with `~`,
     all history in the default store is meant.
     """
+    try:
+        settings, scope = load_settings(), scope_from(**filters)
+    except Exception as error:
+        if unattended:
+            record_failure(Request(places, Settings(), Scope(), dry_run=dry_run), Report(), error)
+        raise
     request = Request(
         places,
-        load_settings(),
-        scope_from(**filters),
+        settings,
+        scope,
         wing=checked_wing(wing),
         dry_run=dry_run,
         unattended=unattended,

@@ -76,8 +76,10 @@ def _show(findings: Findings) -> None:
     ):
         if number:
             say(f"Left as they are: {counted(number, noun)} {what}.")
+    for entry in findings.not_filed[:_MOST_LINES]:
+        say(f"Not filed: {entry}")
     if kinds := Counter(difference.kind for difference in findings.differences):
         listed = ", ".join(f"{kind} ({number:,})" for kind, number in kinds.most_common())
         say(f"Differences: {listed}. `mempalace-opencode verify --repair` mends them.")
     elif not findings.errors:
-        say("Stores, transcripts and palace agree.")
+        say(f"{'Otherwise stores' if findings.not_filed else 'Stores'}, transcripts and palace agree.")

@@ -125,20 +125,6 @@ def load_back_ends() -> None:
     import_module("mempalace.miner")
 
 
-@contextmanager
-def palace_lock(palace: str) -> Iterator[None]:
-    """MemPalace's writer lock, or `Busy` at once."""
-    from mempalace.palace import MineAlreadyRunning, mine_palace_lock
-
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(mine_palace_lock(palace))
-        except MineAlreadyRunning as error:
-            holder = re.search(r"is held by (.*); wait", str(error), re.DOTALL)
-            raise Busy(holder[1] if holder else "another writer") from error
-        yield
-
-
 def open_to_write(palace: str) -> Drawers:
     """Call it anew each time that the lock is taken: MemPalace reloads what another process has written."""
     from mempalace.palace import get_collection

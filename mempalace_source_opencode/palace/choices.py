@@ -1,6 +1,6 @@
 """What the user decided about one palace."""
 
-from ..support.decisions import Durable, Versioned
+from ..support.decisions import DecisionFile, Versioned
 from ..support.locations import Places
 
 
@@ -9,7 +9,11 @@ class Choices(Versioned):
     wings: dict[str, str] = {}
     # Ids of drawers that the user deleted with MemPalace.
     deleted_drawers: list[str] = []
+    # Conversations that were filed from export files, which a rebuilt palace gets back.
+    imported: list[str] = []
+    # The keys of the palaces in former homes whose choices are among these.
+    inherited_from: list[str] = []
 
 
-def choices_for(places: Places, *, dry_run: bool = False) -> Durable[Choices]:
-    return Durable(places.choices, Choices, dry_run=dry_run)
+def choices_for(places: Places, *, dry_run: bool = False) -> DecisionFile[Choices]:
+    return DecisionFile(places.choices, Choices, dry_run=dry_run)

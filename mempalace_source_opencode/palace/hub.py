@@ -20,7 +20,7 @@ class HubGone(Exception):
 
 class Hub:
     def __init__(self, palace: str, url: str) -> None:
-        self._palace = palace
+        self.palace = palace
         self._url = f"{url}/mcp"
         # A proxy from the environment must never be handed a conversation.
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -74,11 +74,11 @@ class Hub:
                 raise HubGone from error
         raise Failure(
             "The hub that holds the palace wants its token. Set MEMPALACE_MCP_HTTP_TOKEN, or put the token "
-            f"in {server_registry.server_token_path(self._palace)} with mode 0600."
+            f"in {server_registry.server_token_path(self.palace)} with mode 0600."
         )
 
     def _tokens(self) -> tuple[str, ...]:
-        file = server_registry.server_token_path(self._palace)
+        file = server_registry.server_token_path(self.palace)
         if os.name == "posix" and file.exists() and file.stat().st_mode & 0o077:
             raise Failure(f"Other users can read the hub's token in {file}. Give it mode 0600.")
-        return server_registry.load_server_tokens(self._palace) or ("",)
+        return server_registry.load_server_tokens(self.palace) or ("",)

@@ -87,11 +87,17 @@ def joined(holders: list[Holder]) -> str:
 def room_of(transcript: Transcript) -> str:
     from mempalace.convo_miner import detect_convo_room
 
+    return str(detect_convo_room(opening_of(transcript)))
+
+
+def opening_of(transcript: Transcript) -> str:
+    """All that MemPalace's miner reads to choose a room."""
     opening = ""
     for exchange in transcript.exchanges:
-        if len(opening) < 3000:  # All that the miner reads.
-            opening += f"{spoken(exchange)}\n\n"
-    return str(detect_convo_room(opening))
+        opening += f"{spoken(exchange)}\n\n"
+        if len(opening) >= 3000:
+            break
+    return opening
 
 
 def _local_time(milliseconds: int) -> str:
@@ -147,11 +153,11 @@ def times_to_keep(old: Metadata, new: Metadata) -> Metadata:
     return kept
 
 
-def of_heir(heir: Holder) -> Metadata:
-    """Takes the last owner's details off a drawer, until the heir's own are written."""
+def of_new_owner(owner: Holder) -> Metadata:
+    """Takes the last owner's details off a drawer, until the new one's are written."""
     return {
         **dict.fromkeys(("title", "directory", "model", "files_changed"), ""),
-        **dict.fromkeys(("filed_at", "authored_at"), _local_time(heir.since)),
-        "source_file": source_of(heir.session_id),
-        "session_id": heir.session_id,
+        **dict.fromkeys(("filed_at", "authored_at"), _local_time(owner.since)),
+        "source_file": source_of(owner.session_id),
+        "session_id": owner.session_id,
     }

@@ -9,42 +9,9 @@ from ..model import Transcript
 from . import metadata
 from .drawers import Drawer, scope_of
 from .metadata import Holder, Row
+from .wanted import WantedDrawers
 
 _OPENING = 60
-
-
-@dataclass
-class Job:
-    """A conversation's drawers, or one slice of a long conversation's."""
-
-    session_id: str
-    # None when everything of the conversation is to go.
-    transcript: Transcript | None = None
-    stamp: str = ""
-    wing: str = ""
-    drawers: list[Drawer] = field(default_factory=list)
-    # Every id that the whole conversation yields, with those that the user deleted.
-    wanted: Collection[str] = ()
-    # The last slice removes what is no longer wanted.
-    is_last: bool = True
-    # Ids that this machine is known to have filed for it.
-    filed: Collection[str] = ()
-
-    @cached_property
-    def room(self) -> str:
-        return metadata.room_of(self.transcript) if self.transcript else ""
-
-    @cached_property
-    def _reach(self) -> dict[str, float]:
-        if self.transcript is None:
-            return {}
-        retired = dict.fromkeys(self.transcript.retired, float("inf"))
-        return retired | {exchange.key: exchange.reach for exchange in self.transcript.exchanges}
-
-    def has_seen(self, row: Row, exchange: str) -> bool:
-        """If not, another machine filed the row from a copy of the conversation that goes further."""
-        reach = row.metadata.get("exchange_reach", 0) if row.is_exact and scope_of(row.id) == exchange else 0
-        return self.transcript is None or row.id in self.filed or reach <= self._reach.get(exchange, -1)
 
 
 @dataclass
@@ -57,11 +24,11 @@ class Changes:
     released: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     foreign: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     # Conversations that were handed a drawer, and have yet to give it their metadata.
-    heirs: set[str] = field(default_factory=set)
+    new_owners: set[str] = field(default_factory=set)
 
 
-def reconcile(jobs: list[Job], rows: Mapping[str, Row]) -> Changes:
-    return _Reconciler(rows).run(jobs)
+def reconcile(conversations: list[WantedDrawers], rows: Mapping[str, Row]) -> Changes:
+    return _Reconciler(rows).run(conversations)
 
 
 class _Reconciler:
@@ -73,42 +40,42 @@ class _Reconciler:
         self._holders = {row.id: {h.session_id: h for h in row.holders} for row in self._rows.values()}
         self._changes = Changes()
 
-    def run(self, jobs: list[Job]) -> Changes:
+    def run(self, conversations: list[WantedDrawers]) -> Changes:
         # Letting go comes first, so that a drawer can pass from one conversation to another in a batch.
-        surveys = [self._release(job) for job in jobs]
-        for job, (ahead, moved) in zip(jobs, surveys, strict=True):
-            for drawer in job.drawers:
+        surveys = [self._release(wanted) for wanted in conversations]
+        for wanted, (ahead, moved) in zip(conversations, surveys, strict=True):
+            for drawer in wanted.drawers:
                 if drawer.exchange.key not in ahead:
-                    self._hold(job, drawer, moved)
+                    self._hold(wanted, drawer, moved)
         for row in self._rows.values():
             self._settle(row)
         return self._changes
 
-    def _release(self, job: Job) -> tuple[set[str], list[Row]]:
+    def _release(self, wanted: WantedDrawers) -> tuple[set[str], list[Row]]:
         """Also finds the exchanges that another machine has more of, and outgoing rows that the user moved."""
         ahead, moved = set(), []
-        source = metadata.source_of(job.session_id)
+        source = metadata.source_of(wanted.session_id)
         for row in self._before.values():
             if row.stands_in_for and row.metadata.get("source_file") == source and row.moved_to:
                 moved.append(row)
-            holder = self._holders.get(row.id, {}).get(job.session_id)
+            holder = self._holders.get(row.id, {}).get(wanted.session_id)
             # MemPalace splits a drawer that the user rewrote at length. Those parts are the user's.
-            if holder is None or (job.transcript and "parent_drawer_id" in row.metadata):
+            if holder is None or (wanted.transcript and "parent_drawer_id" in row.metadata):
                 continue
-            if not job.has_seen(row, holder.exchange):
+            if not wanted.has_seen(row, holder.exchange):
                 ahead.add(holder.exchange)
-                self._changes.foreign[job.session_id].append(row.id)
-            elif row.id not in job.wanted:
+                self._changes.foreign[wanted.session_id].append(row.id)
+            elif row.id not in wanted.ids and not wanted.is_skipped(row.id):
                 if row.moved_to:
                     moved.append(row)
-                if job.is_last:
-                    del self._holders[row.id][job.session_id]
-                    self._changes.released[job.session_id].append(row.id)
+                if wanted.is_last:
+                    del self._holders[row.id][wanted.session_id]
+                    self._changes.released[wanted.session_id].append(row.id)
         return ahead, moved
 
-    def _hold(self, job: Job, drawer: Drawer, moved: list[Row]) -> None:
-        assert job.transcript
-        header = job.transcript.header
+    def _hold(self, wanted: WantedDrawers, drawer: Drawer, moved: list[Row]) -> None:
+        assert wanted.transcript
+        header = wanted.transcript.header
         if row := self._rows.get(drawer.id):
             place = row.moved_to
         else:
@@ -118,7 +85,7 @@ class _Reconciler:
         # A fork has its inherited turns only since it was made, so they stay the original's.
         holders[header.id] = Holder(max(drawer.exchange.time, header.created), header.id, drawer.exchange.key)
         if min(holders.values()).session_id == header.id:
-            fields = metadata.of_conversation(drawer, header, job.wing, job.room)
+            fields = metadata.of_conversation(drawer, header, wanted.wing, wanted.room)
             row.metadata.update(fields | metadata.times_to_keep(row.metadata, fields) | place)
         self._changes.held[header.id].append(drawer.id)
 
@@ -129,8 +96,8 @@ class _Reconciler:
             return
         row.metadata["holders"] = metadata.joined(holders)
         if (owner := min(holders)).session_id != row.metadata.get("session_id"):
-            row.metadata.update(metadata.of_heir(owner))
-            self._changes.heirs.add(owner.session_id)
+            row.metadata.update(metadata.of_new_owner(owner))
+            self._changes.new_owners.add(owner.session_id)
         if row.id not in self._before:
             self._changes.add.append(row)
         elif row.metadata != self._before[row.id].metadata:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 import msgspec
+from msgspec.structs import replace
 from mempalace.config import normalize_wing_name, sanitize_name
 from mempalace.project_config import PROJECT_CONFIG_FILENAMES
 
@@ -17,10 +18,12 @@ from ..model import Header
 from ..plugins import hooks
 from ..settings import Settings
 from ..support.atomic import digest
-from ..support.decisions import Durable, Versioned
+from ..support.decisions import DecisionFile, Versioned
 from ..support.locations import Places
 from ..support.path_matching import canonical, matches
-from .choices import choices_for
+from ..support.homes import Homes, homes_file
+from ..transcripts.filters import masked_header
+from .choices import Choices, choices_for
 
 
 class Project(msgspec.Struct):
@@ -48,28 +51,32 @@ class Wings:
         places: Places,
         settings: Settings,
         listed: Callable[[], Iterable[Header]],
+        choices: DecisionFile[Choices] | None = None,
+        homes: Homes | None = None,
         *,
         dry_run: bool = False,
     ) -> None:
         """`listed` gives every conversation in the stores. It is seldom needed."""
         self._settings = settings
         self._ids_in_use = cache(lambda: {header.project_id for header in listed()})
-        self._registry = Durable(places.wings, Projects, dry_run=dry_run)
-        self._choices = choices_for(places, dry_run=dry_run)
+        self._registry = DecisionFile(places.wings, Projects, dry_run=dry_run)
+        self._choices = choices or choices_for(places, dry_run=dry_run)
+        self._homes = homes or homes_file(places).value
         self._known: dict[tuple[str, str], Project] = {}
         self.problems: list[str] = []
 
     def assign(self, headers: Iterable[Header]) -> None:
         """Give a wing to each project that has none. Of two with one name, the older keeps the plain one."""
         new: dict[tuple[str, str], Header] = {}
-        for header in sorted(headers, key=lambda header: (header.created, header.id)):
+        for header in sorted(map(self._masked, headers), key=lambda header: (header.created, header.id)):
             if (place := (header.project_id, header.project_folder)) not in self._known:
                 new.setdefault(place, header)
         if not new:
             return
         with self._registry.edit() as registry:
+            self._mask_folders(registry.projects)
             for place, header in new.items():
-                self._known[place] = _register(registry.projects, header, self._ids_in_use)
+                self._known[place] = self._register(registry.projects, header)
             for project in {self._known[place].key: self._known[place] for place in new}.values():
                 project.wing = self._named_by_project(project) or project.wing
 
@@ -81,7 +88,7 @@ class Wings:
 
     def project(self, header: Header) -> Project:
         self.assign([header])
-        return self._known[header.project_id, header.project_folder]
+        return self._known[header.project_id, self._masked(header).project_folder]
 
     def of(self, header: Header) -> str:
         return self._choices.value.wings.get(header.id) or self._chosen(header) or self.project(header).wing
@@ -92,15 +99,33 @@ class Wings:
             (str(f) for f in (Path(directory), *Path(directory).parents) if (f / ".git").exists()), ""
         )
         header = Header("", 0, 0, directory=directory, root=root, project_id=(root and project_id) or "")
-        project = _register(copy.deepcopy(self._registry.value.projects), header, self._ids_in_use)
+        project = self._register(copy.deepcopy(self._registry.value.projects), self._masked(header))
         header.root = next((folder for folder in project.folders if root), "")
         return self._chosen(header) or self._named_by_project(project) or project.wing
 
     def config_files(self) -> list[Path]:
         return [file for project in self._known.values() for file in _config_files(project)]
 
+    def _masked(self, header: Header) -> Header:
+        """A token in a folder's name must not become the name of a wing."""
+        return masked_header(replace(header, title=""), self._settings)
+
+    def _mask_folders(self, projects: list[Project]) -> None:
+        """Of projects that were registered before a rule masked part of their path."""
+        for project in projects:
+            folders = [self._masked(Header("", 0, 0, directory=f)).directory for f in project.folders]
+            hidden = (part for f, now in zip(project.folders, folders, strict=True) for part in f.split("/") if part not in now)
+            if any(_slug(part)[:40] in project.wing for part in hidden):
+                project.wing = _free_name(folders[0], project.key, {other.wing for other in projects})
+            project.folders = list(dict.fromkeys(folders))
+
+    def _register(self, projects: list[Project], header: Header) -> Project:
+        folders = {canonical(variant.project_folder) for variant in self._homes.variants(header)}
+        return _register(projects, header, folders, self._ids_in_use)
+
     def _chosen(self, header: Header) -> str | None:
-        wing = hooks().choose_wing(header=header, settings=self._settings)
+        choices = (hooks().choose_wing(header=h, settings=self._settings) for h in self._homes.variants(header))
+        wing = next(filter(None, choices), None)
         try:
             return wing and str(sanitize_name(wing, "its name"))
         except ValueError as error:
@@ -132,14 +157,15 @@ def _config_files(project: Project) -> list[Path]:
     return [Path(folder, name) for folder in project.folders for name in PROJECT_CONFIG_FILENAMES]
 
 
-def _register(projects: list[Project], header: Header, ids_in_use: Callable[[], set[str]]) -> Project:
+def _register(projects: list[Project], header: Header, folders: set[str], ids_in_use: Callable[[], set[str]]) -> Project:
     """A move keeps a project's id. `git init` or a new remote keeps its folder, and retires its old id.
 
     While that id is in use, the folder is another repository's too, as `/workspace` is in containers.
+    `folders` are its folder in this home and in former ones.
     """
     folder = canonical(header.project_folder)
     project = next((p for p in projects if header.project_id in p.ids), None)
-    at_folder = (p for p in projects if folder in p.folders)
+    at_folder = (p for p in projects if not folders.isdisjoint(p.folders))
     project = project or next(
         (p for p in at_folder if not (header.project_id and p.ids) or ids_in_use().isdisjoint(p.ids)), None
     )

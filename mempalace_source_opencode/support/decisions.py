@@ -16,10 +16,10 @@ class Versioned(msgspec.Struct):
     version: Literal[1] = 1
 
 
-T = TypeVar("T", bound=Versioned)
+T = TypeVar("T", bound=msgspec.Struct)
 
 
-class Durable(Generic[T]):
+class DecisionFile(Generic[T]):
     def __init__(self, path: Path, kind: type[T], *, dry_run: bool = False) -> None:
         self._path = path
         self._kind = kind
@@ -30,14 +30,16 @@ class Durable(Generic[T]):
     @property
     def value(self) -> T:
         """As it now stands, since another process may change it during a run."""
-        if (now := stamp(self._path)) != self._stamp:
+        # An emptied file has no stamp, but is damaged and not missing.
+        if (now := stamp(self._path) or "empty" * self._path.exists()) != self._stamp:
             try:
                 content = json.loads(self._path.read_bytes()) if now else {}
                 self._value = msgspec.convert(content, self._kind)
             except (ValueError, msgspec.ValidationError) as error:
                 raise Failure(
-                    f"Cannot read {self._path}: {error}. It records your decisions, so nothing is synced "
-                    "without it. Correct or restore it, or upgrade if a later release wrote it."
+                    f"Cannot read {self._path}: {'it is empty' if now == 'empty' else error}. It records your decisions, so nothing is synced "
+                    "without it. Correct or restore it, or upgrade if a later release wrote it. Deleting it takes "
+                    "those decisions back."
                 ) from error
             self._stamp = now
         return self._value

@@ -28,8 +28,10 @@ def read_config(path: Path | None = None) -> dict[str, Any]:
     """All of it. MemPalace passes over a broken one; we stop, or exclusions would lapse."""
     path = path or config_file()
     try:
-        content = path.read_bytes().strip() if path.exists() else b""
-        return msgspec.convert(json.loads(content or b"{}"), dict[str, Any])
+        content = path.read_bytes().strip() if path.exists() else b"{}"
+        if not content:
+            raise UsageFailure(f"{path} is empty. Restore it, or write {{}} into it if you want no settings.")
+        return msgspec.convert(json.loads(content), dict[str, Any])
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         raise UsageFailure(f"Cannot read {path}: {error}. Correct it; it must be a JSON object.") from error
 

@@ -66,6 +66,10 @@ class Places(msgspec.Struct, frozen=True):
         return Path(self.data, "wings.json")
 
     @property
+    def homes(self) -> Path:
+        return Path(self.data, "homes.json")
+
+    @property
     def choices(self) -> Path:
         return Path(self.data, "choices", f"{self.palace_key}.json")
 

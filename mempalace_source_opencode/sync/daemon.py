@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from mempalace.config import MempalaceConfig
 
-from ..errors import Busy, Failure
+from ..errors import Busy, Exit, Failure
 from ..palace.metadata import ADAPTER
 from ..support.atomic import write_json
-from .context import Context
+from .control import Control, Stopped
 from .request import Report, Request
 
 _SUFFIX = ".opencode-request"
@@ -58,7 +59,25 @@ def is_preferred(request: Request) -> bool:
     return bool(route.use_daemon)
 
 
-def submit(context: Context, request: Request) -> Report:
+def file_by_daemon(request: Request, pending: list[str], report: Report, control: Control) -> None:
+    report.route = "daemon"
+    # Exactly the conversations that this run chose: `--limit` or `--since` could choose others later.
+    scope = replace(request.scope, sessions=pending, limit=None) if request.scope.is_filtered else request.scope
+    time_limit = control.time_left if request.time_limit else None
+    theirs = _submit(replace(request, scope=scope, time_limit=time_limit), control)
+    for name in ("conversations", "drawers_written", "drawers_updated", "drawers_removed", "embedded"):
+        setattr(report, name, getattr(report, name) + getattr(theirs, name))
+    report.wings |= theirs.wings
+    report.notes += [note for note in theirs.notes if note not in report.notes]
+    if theirs.exit_code == Exit.FAILED:
+        raise Failure(theirs.errors[-1])
+    for problem in theirs.errors:
+        report.error(problem)
+    if theirs.pending and control.time_left < 0.5:
+        raise Stopped
+
+
+def _submit(request: Request, control: Control) -> Report:
     """Waits for the job. If we are stopped first, the daemon still finishes it."""
     from mempalace import daemon
 
@@ -71,7 +90,7 @@ def submit(context: Context, request: Request) -> Report:
         while job["state"] not in daemon.TERMINAL_STATES:
             if daemon.job_deferred_by_lock(job):
                 raise Busy("a process that MemPalace's daemon is waiting for")
-            context.pause(0.1)
+            control.pause(0.1)
             job = client.get_job(job["id"])
     except daemon.DaemonError as error:
         file.unlink(missing_ok=True)

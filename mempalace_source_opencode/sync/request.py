@@ -37,6 +37,11 @@ class Request(msgspec.Struct, frozen=True):
     wait: float = 0
     time_limit: float | None = None
 
+    @property
+    def is_live_turn(self) -> bool:
+        """Somebody may be waiting for it, so it leaves upkeep to other runs."""
+        return self.unattended and bool(self.scope.sessions)
+
 
 class WingCount(msgspec.Struct):
     conversations: int = 0
@@ -64,6 +69,10 @@ class Report(msgspec.Struct):
     masked: dict[str, int] = {}
     notes: list[str] = []
     errors: list[str] = []
+
+    def error(self, problem: object) -> None:
+        if str(problem) not in self.errors:
+            self.errors.append(str(problem))
 
 
 def tally(counts: dict[str, int], more: dict[str, int]) -> None:

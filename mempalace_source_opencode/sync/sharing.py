@@ -10,8 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from ..palace.embedding import thread_count
-from .context import Context
-from .request import Report, tally
+from .control import Control
+from .request import Report, Request, tally
 
 # Conversations that repay the start of a process.
 SHARE = 250
@@ -19,9 +19,8 @@ _MOST_PROCESSES = 4
 
 
 @contextmanager
-def shared(context: Context, session_ids: list[str]) -> Iterator[list[str]]:
+def shared(request: Request, session_ids: list[str], report: Report, control: Control) -> Iterator[list[str]]:
     """Yields this process's share. Afterwards the state and the report include the others'."""
-    request = context.request
     count = max(1, min(thread_count(), _MOST_PROCESSES, len(session_ids) // SHARE))
     with ExitStack() as stack:
         others = []
@@ -36,20 +35,19 @@ def shared(context: Context, session_ids: list[str]) -> Iterator[list[str]]:
             stack.callback(process.kill)
         yield session_ids[::count]
         for process in others:
-            _take_report(context, process)
-    with context.state.locked():
-        pass
+            _take_report(process, report, control)
 
 
-def _take_report(context: Context, process: "subprocess.Popen[bytes]") -> None:
+def _take_report(process: "subprocess.Popen[bytes]", report: Report, control: Control) -> None:
     while True:
         try:
             output = process.communicate(timeout=0.2)[0]
             break
         except subprocess.TimeoutExpired:
-            context.check()
+            control.check()
     if process.returncode == 0:
         theirs = msgspec.json.decode(output.splitlines()[-1], type=Report)
-        context.report.transcripts_written += theirs.transcripts_written
-        tally(context.report.masked, theirs.masked)
-        tally(context.report.parts_left_out, theirs.parts_left_out)
+        report.transcripts_written += theirs.transcripts_written
+        tally(report.masked, theirs.masked)
+        tally(report.parts_left_out, theirs.parts_left_out)
+        report.notes += theirs.notes

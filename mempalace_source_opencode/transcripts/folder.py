@@ -3,18 +3,23 @@
 import os
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 
 from ..errors import Unreadable
-from ..model import Transcript
+from ..model import Header, Transcript
 from ..support.atomic import digest, lock, stamp, write_private
 from ..support.locations import Places
-from .format import parse, render
+from .format import FromLaterRelease, parse, render
 
 # Conversations share a few locks, so that a backfill seldom holds the one that a live turn needs.
 _LOCKS = 16
+_NO_EXCHANGES = "\n<!-- end -->\n"
+_KEPT = (
+    "It and its drawers are kept as they are. Correct or restore it, or move it out of that folder to have it "
+    "written again from what OpenCode still has."
+)
 
 
 class Folder:
@@ -32,30 +37,45 @@ class Folder:
     def stamp(self, session_id: str) -> str:
         return stamp(self.file(session_id))
 
+    def size(self, session_id: str) -> int:
+        return os.path.getsize(self.file(session_id))
+
     def locked(self, session_id: str) -> AbstractContextManager[object]:
         # A conversation takes a few milliseconds, far less than the usual pause between tries.
         return self._lock(zlib.crc32(session_id.encode()) % _LOCKS).acquire(poll_interval=0.002)
 
     def load(self, session_id: str) -> Transcript | None:
         try:
-            with open(self.file(session_id), encoding="utf-8-sig", errors="replace", newline="") as file:
-                transcript = parse(file.read())
+            with open(self.file(session_id), encoding="utf-8-sig", newline="") as file:
+                content = file.read()
+            if not content.strip("\0"):  # A first write that a power cut tore. It has nothing to lose.
+                return None
+            transcript = parse(content)
             if transcript.header.id != session_id:
                 raise Unreadable(f"it is a copy of the one for {transcript.header.id}. Move it elsewhere")
         except FileNotFoundError:
             return None
-        except Unreadable as error:
-            raise type(error)(f"Cannot read the transcript {self.file(session_id)}: {error}.") from error
+        except FromLaterRelease as error:
+            raise Unreadable(f"Cannot read the transcript {self.file(session_id)}: {error}.") from error
+        except (Unreadable, UnicodeDecodeError) as error:
+            cause = error if isinstance(error, Unreadable) else "it was saved in another encoding than UTF-8"
+            raise Unreadable(f"Cannot read the transcript {self.file(session_id)}: {cause}. {_KEPT}") from error
         return transcript
 
-    def load_all(self) -> Iterator[Transcript]:
-        """Those that can be read. `sync` and `verify` report the others."""
+    def header(self, session_id: str) -> Header | None:
+        """Reads only the first line."""
+        with suppress(FileNotFoundError, Unreadable), open(self.file(session_id), "rb") as file:
+            return parse(f"{file.readline().decode('utf-8-sig', 'replace').rstrip()}\n{_NO_EXCHANGES}").header
+        return None
+
+    def load_all(self, report: Callable[[str], object] = lambda problem: None) -> Iterator[Transcript]:
+        """Those that can be read. `report` is told of the others."""
         for session_id in self.ids():
             try:
                 if transcript := self.load(session_id):
                     yield transcript
-            except Unreadable:
-                continue
+            except Unreadable as problem:
+                report(str(problem))
 
     def save(self, transcript: Transcript) -> None:
         session_id = transcript.header.id
@@ -74,7 +94,7 @@ class Folder:
                     draft.unlink()
 
 
-class RehearsalFolder(Folder):
+class DryRunFolder(Folder):
     """For a dry run: reads the real folder, and keeps its changes in memory."""
 
     def __init__(self, places: Places) -> None:
@@ -87,7 +107,10 @@ class RehearsalFolder(Folder):
     def stamp(self, session_id: str) -> str:
         if (content := self.changed.get(session_id)) is None:
             return super().stamp(session_id)
-        return content and f"0:{len(content)}:{digest(content)}"
+        return content and digest(content)
+
+    def size(self, session_id: str) -> int:
+        return len(self.changed[session_id]) if session_id in self.changed else super().size(session_id)
 
     def locked(self, session_id: str) -> AbstractContextManager[object]:
         return nullcontext()

@@ -1,0 +1,46 @@
+"""MemPalace's writer lock, and the one way to wait for it."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+
+from ..errors import Busy
+
+_POLL_SECONDS = 0.1
+
+
+@contextmanager
+def palace_lock(
+    palace: str,
+    wait: float = 0,
+    pause: Callable[[float], object] = time.sleep,
+    guard: Callable[[], AbstractContextManager[object]] = nullcontext,
+) -> Iterator[None]:
+    """Raises `Busy` after `wait` seconds. `pause` may raise to end the wait.
+
+    `guard` is held together with the lock, and given back between tries.
+    """
+    give_up = time.monotonic() + wait
+    while True:
+        with ExitStack() as held:
+            try:
+                held.enter_context(guard())
+                _take(palace, held)
+            except Busy:
+                if time.monotonic() >= give_up:
+                    raise
+            else:
+                yield
+                return
+        pause(_POLL_SECONDS)
+
+
+def _take(palace: str, held: ExitStack) -> None:
+    from mempalace.palace import MineAlreadyRunning, mine_palace_lock
+
+    try:
+        held.enter_context(mine_palace_lock(palace))
+    except MineAlreadyRunning as error:
+        holder = re.search(r"is held by (.*); wait", str(error), re.DOTALL)
+        raise Busy(holder[1] if holder else "another writer") from error

@@ -1,0 +1,102 @@
+"""What a `forget` would remove. It changes nothing."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from ..errors import NoSource, Unreadable
+from ..model import Exchange, Header
+from ..stores.catalog import Catalog
+from ..support.homes import homes_file
+from ..support.locations import Places
+from ..support.path_matching import belongs_to
+from ..transcripts.folder import Folder
+from .forget import Loss, Preview, Target
+from .forget_list import ForgetList
+from .forks import every_exchange
+
+
+class _Outlines:
+    """Each conversation's keys and times, so that memory does not hold all of their text."""
+
+    def __init__(self, folder: Folder, catalog: Catalog) -> None:
+        self._listed = catalog.conversations
+        self._unread = set(self._listed)
+        self.headers = {key: conversation.header for key, conversation in self._listed.items()}
+        self.times: dict[str, dict[str, int]] = {}
+        self.titles: dict[str, str] = {}
+        for transcript in folder.load_all():
+            self.headers.setdefault(transcript.header.id, transcript.header)
+            self.titles[transcript.header.id] = transcript.header.title
+            self._add(transcript.header.id, transcript.exchanges + transcript.set_aside)
+        self.with_transcript = set(self.times)
+
+    def _add(self, session_id: str, exchanges: Iterable[Exchange]) -> None:
+        self.times.setdefault(session_id, {}).update((e.key, e.time) for e in exchanges)
+
+    def with_unsynced(self, session_id: str) -> dict[str, int]:
+        if session_id in self._unread:
+            self._unread.remove(session_id)
+            with suppress(Unreadable):
+                self._add(session_id, every_exchange(self._listed[session_id]))
+        return self.times.get(session_id, {})
+
+    def inherited(self, header: Header, leaving: Collection[str]) -> dict[str, str]:
+        """A fork's turns that an older conversation keeps, each with the oldest one that does."""
+        turns = {key: time for key, time in self.with_unsynced(header.id).items() if time < header.created}
+        first = min(turns.values(), default=float("inf"))
+        older = [
+            other
+            for other in self.headers.values()
+            if other.id not in leaving and other.created < header.created and other.updated >= first
+        ]
+        older.sort(key=lambda other: other.created, reverse=True)
+        return {key: other.id for other in older for key in turns.keys() & self.with_unsynced(other.id).keys()}
+
+
+def preview(places: Places, target: Target, stores: Iterable[str], filed: Collection[str] = ()) -> Preview:
+    """`filed` are the conversations that have drawers, which may be all that is left of one."""
+    folder, forgotten, homes = Folder(places), ForgetList(places), homes_file(places).value
+    with Catalog(stores) as catalog:
+        outlines = _Outlines(folder, catalog.scan())
+        headers = outlines.headers
+        known = {*headers, *filed, *folder.ids(), *forgotten.ids}
+        if unknown := [session_id for session_id in target.sessions if session_id not in known]:
+            raise NoSource(f"No conversation has the id {unknown[0]}. `mempalace-opencode sessions` lists them.")
+        in_projects = {
+            key
+            for key, header in headers.items()
+            if any(belongs_to(h, project) for project in target.projects for h in homes.variants(header))
+        }
+        result = Preview(
+            target,
+            named=_with_children(set(target.sessions), headers.values()),
+            in_projects=_with_children(in_projects, headers.values()),
+        )
+        whole = result.named | result.in_projects
+        for session_id in whole:
+            header = headers.setdefault(session_id, Header(session_id, 0, 0))
+            inherited = outlines.inherited(header, whole | forgotten.ids)
+            result.keys[session_id] = sorted(outlines.with_unsynced(session_id).keys() - inherited.keys())
+            result.titles[session_id] = [header.title, outlines.titles.get(session_id, "")]
+            result.losses.append(_loss(header, len(result.keys[session_id]), whole=True, inherited=inherited))
+
+    keys = set().union(*result.keys.values())
+    for session_id in outlines.with_transcript - whole:
+        times = outlines.times[session_id]
+        if lost := sum(key in keys or time < (target.before or 0) for key, time in times.items()):
+            result.losses.append(_loss(headers[session_id], lost, whole=lost == len(times), inherited={}))
+    result.losses.sort(key=lambda loss: loss.updated, reverse=True)
+    return result
+
+
+def _with_children(session_ids: set[str], headers: Collection[Header]) -> set[str]:
+    while children := {header.id for header in headers if header.parent_id in session_ids} - session_ids:
+        session_ids |= children
+    return session_ids
+
+
+def _loss(header: Header, exchanges: int, *, whole: bool, inherited: dict[str, str]) -> Loss:
+    kept_in = sorted(set(inherited.values()))
+    return Loss(
+        header.id, header.title, header.directory, header.updated, exchanges, whole, len(inherited), kept_in
+    )

@@ -1,0 +1,51 @@
+"""After text was removed for good: erases the bytes that databases leave behind."""
+
+from msgspec.structs import replace
+
+from ..errors import Busy
+from ..palace.identity import palace_exists
+from ..privacy.forget import clear_briefings
+from ..support import atomic
+from ..support.locations import Places
+from .control import Control
+from .filing import exclusive_access
+from .health import read_summary
+from .request import Report, Request
+from .state import Exported, State, state_file
+
+
+def other_palaces(places: Places) -> list[Places]:
+    """Those that we have a state for."""
+    summaries = (read_summary(file) for file in sorted(places.palace_state.parent.glob("*/sync_state.json")))
+    others = (replace(places, palace=summary.palace) for summary in summaries if summary.palace)
+    return [other for other in others if other.palace_key != places.palace_key and other.palace_state.is_dir()]
+
+
+def erase_from_our_files(places: Places, state: State) -> None:
+    if not (session_ids := state.erasures("ours")):
+        return
+    clear_briefings(places, session_ids)
+    for other in other_palaces(places):
+        with State(other) as theirs:
+            theirs.save_exported(dict.fromkeys(session_ids, Exported()))
+            theirs.add_erasures(session_ids, ["palace"])
+            theirs.erase_remains()
+        atomic.remove(state_file(other).with_name("idle.json"))
+    # SEARCH: erase the word index here, and delete that of each other palace.
+    state.erase_remains()
+    state.clear_erasures("ours", session_ids)
+
+
+def erase_from_palace(request: Request, state: State, report: Report, control: Control) -> None:
+    palace, session_ids = request.places.palace, state.erasures("palace")
+    if session_ids and palace_exists(palace):
+        try:
+            with exclusive_access(palace, request.wait * (report.route == "direct"), state, control):
+                pass  # PALACE: erase_remains(palace, session_ids), and put what remains into report.notes.
+        except Busy as busy:
+            report.notes.append(
+                f"No search finds the removed text, but its bytes stay in the palace's files while {busy.holder} "
+                "holds it. The first sync after that erases them."
+            )
+            return
+    state.clear_erasures("palace", session_ids)

@@ -1,0 +1,210 @@
+"""The first stage: stores to transcripts. It needs neither the palace nor its lock."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from ..errors import Unreadable
+from ..model import Transcript, origin_path
+from ..privacy import forget, forks
+from ..stores.catalog import Catalog
+from ..support.atomic import digest
+from ..support.text import counted
+from ..transcripts.filters import filtered, masked_header
+from ..transcripts.folder import Folder
+from ..transcripts.mask_counts import has_new_masks, masks
+from . import sharing
+from .control import Control
+from .deletions import find_deletions
+from .request import Report, Request, tally
+from .revision import next_transcript
+from .scope import passes_filters
+from .state import Exported, State
+from .survey import Survey, described
+
+_SAVE_EVERY = 100
+
+
+class Exporter:
+    def __init__(
+        self, request: Request, found: Survey, state: State, folder: Folder, report: Report, control: Control
+    ) -> None:
+        self._request, self._found, self._state, self._folder = request, found, state, folder
+        self._report, self._control = report, control
+        self._policy, self._listed = found.policy, found.catalog.conversations
+        self._unsaved: set[str] = set()
+        self._failed: set[str] = set()
+
+    def run(self, is_filed: Callable[[str], bool]) -> list[str]:
+        """Brings the transcripts up to date, and returns the conversations in scope, newest first."""
+        request, found = self._request, self._found
+        try:
+            self._follow_forgotten(found.catalog)
+            if request.scope.limit is None and not request.dry_run:
+                outdated = [i for i in found.in_scope if i in self._listed and found.is_outdated(i)]
+                if len(outdated) >= 2 * sharing.SHARE:
+                    with sharing.shared(request, outdated, self._report, self._control) as share:
+                        self.export_each(share)
+                    found.exported |= self._state.exported(outdated)
+            chosen = self._export_in_scope(is_filed)
+            self._follow_deletions()
+            # New rules reach every transcript, whichever store it came from.
+            for session_id in {*found.exported, *found.damaged} - set(chosen):
+                self._update_unchosen(session_id)
+            return chosen
+        finally:
+            self._save()
+
+    def export_each(self, session_ids: list[str]) -> None:
+        for done, session_id in enumerate(session_ids):
+            self._control.progress("Reading", done, len(session_ids))
+            self._update(session_id, read=True)
+        self._save()
+
+    def _export_in_scope(self, is_filed: Callable[[str], bool]) -> list[str]:
+        found, limit = self._found, self._request.scope.limit
+        chosen, taken_up = [], 0
+        for done, session_id in enumerate(found.in_scope):
+            if limit is not None and taken_up >= limit:
+                tally(self._report.left_out, {"beyond --limit": len(found.in_scope) - done})
+                break
+            self._control.progress("Reading", done, len(found.in_scope))
+            changed = self._update(session_id, read=True)
+            entry = found.entry(session_id)
+            if entry.stamp:
+                chosen.append(session_id)
+            if entry.exchanges:
+                taken_up += limit is not None and (changed or not is_filed(session_id))
+            elif entry.rules:
+                tally(self._report.left_out, {found.why_empty(session_id): 1})
+        return chosen
+
+    def _update_unchosen(self, session_id: str) -> None:
+        found, kept = self._found, self._found.entry(session_id).header
+        is_forgotten = session_id in self._policy.forgotten.ids
+        if session_id in found.damaged and is_forgotten:
+            self._write(session_id, None, text_is_unwanted=True)
+        elif session_id in found.damaged:
+            self._report.error(found.damaged[session_id])
+        elif kept and (is_forgotten or passes_filters(kept, self._request.scope)):
+            # A conversation that was renamed or moved into an exclusion must stay out once OpenCode loses it.
+            now = found.headers[session_id]
+            if self._policy.barred(now) and not self._policy.barred(kept):
+                self._change(session_id, header=masked_header(now, self._request.settings))
+            self._update(session_id, read=False, force=is_forgotten)
+
+    def _update(self, session_id: str, *, read: bool, force: bool = False) -> bool:
+        """Reads the conversation or filters its transcript again, as needed. True if the file changed."""
+        read = read and session_id in self._listed and session_id not in self._failed
+        if not (force or self._found.is_outdated(session_id, in_stores=read)):
+            return False
+        self._control.check()
+        try:
+            with self._folder.locked(session_id):
+                return self._rewrite(session_id, read=read)
+        except Unreadable as problem:
+            self._report.error(problem)
+            self._failed.add(session_id)
+            # New rules must still reach the transcript that we have.
+            return read and bool(self._found.entry(session_id).stamp) and self._update(session_id, read=False)
+
+    def _rewrite(self, session_id: str, *, read: bool) -> bool:
+        found, settings, before = self._found, self._request.settings, self._found.entry(session_id)
+        old = self._folder.load(session_id)
+        same_rules = before.rules.startswith(found.reading_rules)
+        new = refiltered = filtered(copy.deepcopy(old), settings) if old and not same_rules else old
+        if read:
+            new = next_transcript(session_id, new, found.catalog, settings, self._report)
+        if new and read and forks.is_fork(new) and self._policy.forgotten.reaches_forks:
+            new = forks.without_unlisted_turns(self._policy, new, old, self._all_listed)
+        self._policy.forgotten.refresh()
+        kept = self._policy.kept(new) if new and (new.exchanges or new.retired) else None
+        if new and new.exchanges and not kept and session_id not in self._policy.forgotten.ids:
+            forget.record_emptied(self._policy.forgotten, session_id)
+        if kept != old:
+            is_unwanted = refiltered != old or (old and (self._policy.kept(old) != old or has_new_masks(old, kept)))
+            self._write(session_id, kept, text_is_unwanted=bool(is_unwanted))
+            self._report.transcripts_written += bool(kept)
+            tally(self._report.masked, masks(kept) - masks(old))
+        entry = self._describe(session_id, kept)
+        entry.rules = found.rules(session_id)
+        entry.fingerprints = dict(before.fingerprints) if same_rules else {}
+        entry.fingerprints |= self._listed[session_id].fingerprints if read else {}
+        if len(self._unsaved) >= _SAVE_EVERY:
+            self._save()
+        return kept != old
+
+    def _write(self, session_id: str, transcript: Transcript | None, *, text_is_unwanted: bool) -> None:
+        if text_is_unwanted:
+            # Noted first, since nothing would show afterwards that the text was ever there.
+            self._state.add_erasures([session_id])
+        if transcript:
+            self._folder.save(transcript)
+        else:
+            self._folder.remove(session_id)
+
+    def _change(self, session_id: str, **fields: object) -> None:
+        with self._folder.locked(session_id), suppress(Unreadable):
+            if transcript := self._folder.load(session_id):
+                self._folder.save(transcript := replace(transcript, **fields))
+                self._describe(session_id, transcript)
+
+    def _describe(self, session_id: str, transcript: Transcript | None) -> Exported:
+        self._unsaved.add(session_id)
+        entry = self._found.exported[session_id] = described(transcript, self._folder.stamp(session_id), self._folder)
+        return entry
+
+    def _save(self) -> None:
+        self._state.save_exported({key: self._found.exported[key] for key in self._unsaved})
+        self._unsaved = set()
+
+    @cached_property
+    def _all_listed(self) -> set[str]:
+        """A fork may have turns of a forgotten conversation that this run is not about, so those are followed."""
+        if not self._request.scope.sessions:
+            return set(self._listed)
+        with Catalog(self._request.scope.stores) as catalog:
+            self._follow_forgotten(catalog.scan())
+            return set(catalog.conversations)
+
+    def _follow_forgotten(self, catalog: Catalog) -> None:
+        """A forgotten conversation can grow and then be forked, so its new exchanges join the list."""
+        versions = {
+            key: digest(self._found.reading_rules, self._policy.forgotten.value.pauses.get(key), listed.fingerprints)
+            for key, listed in catalog.conversations.items()
+            if forks.has_forgotten_turns(self._policy, listed.header)
+        }
+        for session_id in self._state.unfollowed(versions):
+            with suppress(Unreadable):
+                forks.list_forgotten_turns(self._policy, catalog.conversations[session_id])
+                self._state.set_followed(session_id, versions[session_id])
+
+    def _follow_deletions(self) -> None:
+        found, scope = self._found, self._request.scope
+        unlisted = {
+            key
+            for key, entry in found.exported.items()
+            if entry.header and key not in found.catalog.listed.get(entry.origins[0], {key})
+            if not entry.orphaned and passes_filters(entry.header, scope)
+        }
+        on_delete = self._request.settings.on_delete
+        every = self._state.exported() | found.exported if unlisted and scope.sessions else found.exported
+        for origin, lost, is_accident in find_deletions(found.catalog, every) if unlisted else ():
+            if unlisted.isdisjoint(lost):
+                continue
+            # Marked for good, or they would look deleted as soon as the new store has a conversation of its own.
+            for session_id in lost if is_accident else ():
+                self._change(session_id, orphaned=True)
+            if on_delete == "forget" and is_accident:
+                self._report.error(
+                    f"{origin_path(origin)} has lost {counted(len(lost), 'conversation')} at once. That looks like an "
+                    "accident, so on_delete was not applied. Use `mempalace-opencode forget` to remove them."
+                )
+            elif on_delete == "forget":
+                forget.record_deleted(self._request.places, self._policy.forgotten, unlisted.intersection(lost))
+                for session_id in unlisted.intersection(lost):
+                    self._update(session_id, read=False, force=True)

@@ -1,0 +1,102 @@
+"""Notices what happened to the palace behind our back: a replacement, or the user's own deletions."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ..palace import identity
+from ..palace.access import Drawers, open_to_read
+from ..palace.drawers import scope_of
+from ..palace.metadata import ADAPTER, Row
+from ..palace.wanted import WantedDrawers
+from ..support import atomic
+from ..support.text import counted
+from .control import Control, StartOver
+from .plan import Plan, look_up
+from .request import Report, Request
+from .state import State
+
+
+def is_replaced(palace: str, state: State) -> bool:
+    revision = state.facts.palace_revision
+    return bool(revision) and not identity.has_reached(palace, revision)
+
+
+def discard_if_replaced(request: Request, state: State) -> None:
+    """What was filed in a palace that has since been deleted, replaced or rolled back counts for nothing."""
+    palace = request.places.palace
+    if is_replaced(palace, state):
+        with state.filing_lock:
+            if is_replaced(palace, state):
+                state.discard_filed()
+                if not request.dry_run and not identity.palace_exists(palace):
+                    atomic.remove(identity.mark_file(palace))
+
+
+def learn_palace(request: Request, state: State, control: Control) -> bool:
+    """Scans a palace that the state knows nothing of, for each conversation's drawers. True if it did."""
+    palace = request.places.palace
+    if state.facts.palace_revision or not identity.palace_exists(palace):
+        return False
+    with control.guard():
+        held = holders_in(open_to_read(palace).scan({"adapter_name": ADAPTER}), control)
+    with state.filing_lock, state.transaction():
+        if state.facts.palace_revision is None:
+            for session_id, ids in held.items():
+                state.set_drawers(session_id, unconfirmed=ids)
+            state.set_facts(palace_revision=None if request.dry_run else identity.advance_mark(palace))
+    return True
+
+
+def holders_in(rows: Iterable[Row], control: Control) -> dict[str, list[str]]:
+    held: dict[str, list[str]] = defaultdict(list)
+    for row in rows:
+        control.check()
+        for holder in row.holders if row.is_exact else ():
+            held[holder.session_id].append(row.id)
+    return held
+
+
+def inspect(
+    wanted: list[WantedDrawers], palace: Drawers, plan: Plan, state: State, report: Report
+) -> dict[str, Row] | None:
+    """`look_up`, or None after recording drawers that the user deleted: then the conversations must be cut again."""
+    rows = look_up(wanted, palace, state)
+    missing, deleted = {}, set()
+    for conversation in wanted:
+        session_id, held = conversation.session_id, state.holdings(conversation.session_id)
+        gone = {key for key in conversation.filed if key not in rows}
+        gone |= {key for key, provisional in held.provisional.items() if provisional not in rows}
+        if gone:
+            missing[session_id] = gone, held.provisional
+            # Another machine with other settings cuts an exchange anew. That is no deletion.
+            unknown = (rows[key] for key in rows.keys() - held.ids)
+            cut_anew = {
+                scope_of(row.id)
+                for row in unknown
+                if row.is_exact and "parent_drawer_id" not in row.metadata
+                if any(holder.session_id == session_id for holder in row.holders)
+            }
+            deleted |= {key for key in gone if scope_of(key) not in cut_anew and key not in rows}
+    if deleted:
+        _start_over_if_emptied(palace, state)
+        plan.record_deleted(deleted)
+        report.notes.append(
+            f"Recorded {counted(len(deleted), 'drawer')} as deleted by you. `verify --restore-deleted` undoes that."
+        )
+    for session_id, (gone, provisional) in missing.items():
+        state.set_drawers(session_id, gone=gone)
+        state.set_provisional(session_id, {key: value for key, value in provisional.items() if key not in gone})
+    return None if deleted else rows
+
+
+def _start_over_if_emptied(palace: Drawers, state: State) -> None:
+    """Nobody deletes every drawer of several conversations one by one: the whole collection was replaced."""
+    emptied = 0
+    for session_id in state.with_drawers():
+        held = state.holdings(session_id)
+        if palace.fetch(held.ids):
+            return
+        emptied += bool(held.confirmed or held.provisional)
+    if emptied > 1:
+        state.discard_filed()
+        raise StartOver

@@ -14,7 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from mempalace_source_opencode.errors import Busy, Exit
-from mempalace_source_opencode.palace.access import palace_lock
+from mempalace_source_opencode.palace.lock import palace_lock
 from tests.helpers.home import Home
 
 from . import corpus, large

@@ -126,8 +126,8 @@ def _mine(source: SourceRef, palace: str, *, dry_run: bool) -> Iterator[DrawerRe
     from .support.progress import ProgressBar
     from .sync import daemon
     from .sync.request import Request
-    from .sync.start import Sync
     from .sync.scope import scope_of_path
+    from .sync.start import Sync
     from .sync.summary import summary
 
     path = source.local_path

@@ -63,7 +63,9 @@ def compare(request: Request, progress: Progress) -> Findings:
             plan = Plan(request, found, state, folder)
             chosen = Exporter(request, found, state, folder, report, control).run(plan.is_filed)
             explain_absence(request, found, report)
-        findings = Findings(differences=list(_transcript_differences(folder, request.places)), errors=report.errors)
+        findings = Findings(
+            differences=list(_transcript_differences(folder, request.places)), errors=report.errors
+        )
         unexported = {difference.session_id for difference in findings.differences}
 
         palace, held = _load(request.places.palace, control)
@@ -80,7 +82,11 @@ def compare(request: Request, progress: Progress) -> Findings:
                 for difference in _palace_differences(wanted, rows, state, findings):
                     # Only the wording hangs on the state: either way it is a difference.
                     was_filed = remembered.filed_among([difference.drawer_id or ""])
-                    if difference.kind == MISSING and not was_filed and (knows_palace or session_id in unexported or not held):
+                    if (
+                        difference.kind == MISSING
+                        and not was_filed
+                        and (knows_palace or session_id in unexported or not held)
+                    ):
                         difference.kind = "drawer not filed yet"
                     findings.differences.append(difference)
     return findings

@@ -8,15 +8,15 @@ from ..privacy import forget
 from ..privacy.forget import Preview, Target
 from ..privacy.forget_list import ForgetList
 from ..privacy.preview import preview
-from ..stores.locations import default_stores
-from ..sync.erasure import other_palaces
-from ..sync.state import State
 from ..settings import load_settings
+from ..stores.locations import default_stores
 from ..support import dates
 from ..support.locations import Places
 from ..support.path_matching import spellings
 from ..support.text import counted, shorten
+from ..sync.erasure import other_palaces
 from ..sync.request import Request, Scope
+from ..sync.state import State
 from ..transcripts.filters import masker
 from .common import confirmed, json_option, palace_option, say, say_json, warn, yes_option
 from .running import finish, run, session_id_in, wait_option
@@ -105,7 +105,9 @@ def _show(plan: Preview) -> None:
         )
         if loss.inherited:
             kept = counted(loss.inherited, "inherited exchange")
-            warn(f"    It is a fork. The original keeps {kept}: forget {' '.join(loss.kept_in)} too to remove those.")
+            warn(
+                f"    It is a fork. The original keeps {kept}: forget {' '.join(loss.kept_in)} too to remove those."
+            )
     exchanges = counted(sum(loss.exchanges for loss in plan.losses), "exchange")
     warn(
         f"This removes {exchanges} of {counted(len(plan.losses), 'conversation')}. OpenCode keeps its own copy."

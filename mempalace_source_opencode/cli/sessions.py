@@ -4,11 +4,12 @@ from typing import Any
 import click
 
 from ..model import Transcript
+from ..privacy.policy import title_matches
 from ..support import dates
 from ..support.locations import Places
 from ..support.path_matching import canonical, spellings
 from ..support.text import shorten
-from ..sync.selection import passes_filters, title_matches
+from ..sync.scope import passes_filters
 from ..transcripts.folder import Folder
 from .common import json_option, say, say_json
 from .running import filter_options, scope_from

@@ -8,9 +8,10 @@ from .. import schedule
 from ..errors import Exit, Failure
 from ..live.install.opencode_config import RIVAL_ADVICE, OpenCodeConfig, StockServer
 from ..live.install.steps import install, installed, plugin_path
-from ..palace.access import open_to_write, palace_lock
+from ..palace.access import open_to_write
 from ..palace.embedding import Embedder
 from ..palace.identity import palace_exists
+from ..palace.lock import palace_lock
 from ..schedule import interval
 from ..settings import Settings, load_settings
 from ..stores.catalog import Catalog

@@ -1,12 +1,11 @@
 """Reading and writing the palace itself. MemPalace's back ends load slowly, so only once they are needed."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from ..errors import Busy, Failure
+from ..errors import Failure
 from .identity import backend_files, palace_exists
 from .metadata import Row, source_of
 from .private.chroma_file import ChromaFile

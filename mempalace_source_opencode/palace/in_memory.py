@@ -22,7 +22,9 @@ class DrawersInMemory(Drawers):
             self._by_source[row.metadata.get("source_file")].add(row.id)
         self._changed |= dict.fromkeys(removed)
 
-    def fetch(self, ids: Iterable[str], session_ids: Iterable[str] = (), from_index: int = 0) -> dict[str, Row]:
+    def fetch(
+        self, ids: Iterable[str], session_ids: Iterable[str] = (), from_index: int = 0
+    ) -> dict[str, Row]:
         ids, session_ids = set(ids), list(session_ids)
         rows = self._below.fetch(ids - self._changed.keys(), session_ids, from_index)
         ids.update(rows, *(self._by_source[source_of(session_id)] for session_id in session_ids))

@@ -1,13 +1,11 @@
 """Works out how the palace must change to match some conversations. It does no I/O."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
-from ..model import Transcript
 from . import metadata
-from .drawers import Drawer, scope_of
+from .drawers import Drawer
 from .metadata import Holder, Row
 from .wanted import WantedDrawers
 

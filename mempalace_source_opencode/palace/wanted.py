@@ -90,9 +90,15 @@ def wanted_drawers(
 
     def digest_of(count: int) -> str:
         # Not an exchange's origin or errors, which change no drawer.
-        return digest(details, [(e.key, e.reach, e.model, e.blocks, e.files, e.commands) for e in exchanges[:count]])
+        return digest(
+            details, [(e.key, e.reach, e.model, e.blocks, e.files, e.commands) for e in exchanges[:count]]
+        )
 
-    skipped = settled if settled and settled.exchanges and settled.digest == digest_of(settled.exchanges) else Settled()
+    skipped = (
+        settled
+        if settled and settled.exchanges and settled.digest == digest_of(settled.exchanges)
+        else Settled()
+    )
     drawers = [
         drawer
         for drawer in cut(replace(transcript, exchanges=exchanges[skipped.exchanges :]), *cutting)

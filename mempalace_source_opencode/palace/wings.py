@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 import msgspec
-from msgspec.structs import replace
 from mempalace.config import normalize_wing_name, sanitize_name
 from mempalace.project_config import PROJECT_CONFIG_FILENAMES
+from msgspec.structs import replace
 
 from ..errors import Failure
 from ..hookspecs import hookimpl
@@ -19,9 +19,9 @@ from ..plugins import hooks
 from ..settings import Settings
 from ..support.atomic import digest
 from ..support.decisions import DecisionFile, Versioned
+from ..support.homes import Homes, homes_file
 from ..support.locations import Places
 from ..support.path_matching import canonical, matches
-from ..support.homes import Homes, homes_file
 from ..transcripts.filters import masked_header
 from .choices import Choices, choices_for
 
@@ -114,7 +114,12 @@ class Wings:
         """Of projects that were registered before a rule masked part of their path."""
         for project in projects:
             folders = [self._masked(Header("", 0, 0, directory=f)).directory for f in project.folders]
-            hidden = (part for f, now in zip(project.folders, folders, strict=True) for part in f.split("/") if part not in now)
+            hidden = (
+                part
+                for f, now in zip(project.folders, folders, strict=True)
+                for part in f.split("/")
+                if part not in now
+            )
             if any(_slug(part)[:40] in project.wing for part in hidden):
                 project.wing = _free_name(folders[0], project.key, {other.wing for other in projects})
             project.folders = list(dict.fromkeys(folders))
@@ -124,7 +129,9 @@ class Wings:
         return _register(projects, header, folders, self._ids_in_use)
 
     def _chosen(self, header: Header) -> str | None:
-        choices = (hooks().choose_wing(header=h, settings=self._settings) for h in self._homes.variants(header))
+        choices = (
+            hooks().choose_wing(header=h, settings=self._settings) for h in self._homes.variants(header)
+        )
         wing = next(filter(None, choices), None)
         try:
             return wing and str(sanitize_name(wing, "its name"))
@@ -157,7 +164,9 @@ def _config_files(project: Project) -> list[Path]:
     return [Path(folder, name) for folder in project.folders for name in PROJECT_CONFIG_FILENAMES]
 
 
-def _register(projects: list[Project], header: Header, folders: set[str], ids_in_use: Callable[[], set[str]]) -> Project:
+def _register(
+    projects: list[Project], header: Header, folders: set[str], ids_in_use: Callable[[], set[str]]
+) -> Project:
     """A move keeps a project's id. `git init` or a new remote keeps its folder, and retires its old id.
 
     While that id is in use, the folder is another repository's too, as `/workspace` is in containers.

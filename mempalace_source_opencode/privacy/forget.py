@@ -12,7 +12,6 @@ from ..support.path_matching import canonical
 from .forget_list import ForgetList, Forgotten, Pause, extend, title_hash
 
 
-
 class Target(msgspec.Struct):
     sessions: list[str] = []
     projects: list[str] = []

@@ -40,7 +40,7 @@ def list_forgotten_turns(policy: Policy, conversation: Conversation) -> None:
 
 
 def without_unlisted_turns(
-    policy: Policy, fork: Transcript, old: Transcript | None, in_stores: Container[str]
+    policy: Policy, fork: Transcript, old: Transcript | None, in_stores: Container[object]
 ) -> Transcript:
     """If the forgotten original is gone, so that we cannot list its last turns, what came after it goes too."""
     known = {exchange.key for exchange in old.exchanges} if old else set()
@@ -48,7 +48,7 @@ def without_unlisted_turns(
     for exchange in fork.exchanges:
         original = forgotten.keys.get(exchange.key, original)
         is_new_inheritance = exchange.time < fork.header.created and exchange.key not in known
-        if original and original not in in_stores and is_new_inheritance:
-            if original in forgotten.ids or forgotten.is_paused(original, exchange.time):
-                gone.add(exchange.key)
+        is_unwanted = original and (original in forgotten.ids or forgotten.is_paused(original, exchange.time))
+        if is_unwanted and is_new_inheritance and original not in in_stores:
+            gone.add(exchange.key)
     return without(fork, gone) if gone else fork

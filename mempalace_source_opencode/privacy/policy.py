@@ -110,7 +110,9 @@ class Policy:
                 return None
             transcript = without(transcript, gone)
         title = self._title(transcript, min(every, key=lambda exchange: exchange.time, default=None))
-        return transcript if title == header.title else replace(transcript, header=replace(header, title=title))
+        return (
+            transcript if title == header.title else replace(transcript, header=replace(header, title=title))
+        )
 
     def _title(self, transcript: Transcript, first: Exchange | None) -> str:
         """OpenCode makes a title from the first prompt, and a fork's from its original's."""
@@ -119,7 +121,11 @@ class Policy:
             return ""
         fork = _FORK_TITLE.fullmatch(header.title)
         is_inherited = fork and not self.forgotten.keys.keys().isdisjoint(transcript.retired)
-        return fork[2] if fork and is_inherited and title_hash(fork[1]) in self.forgotten.titles else header.title
+        return (
+            fork[2]
+            if fork and is_inherited and title_hash(fork[1]) in self.forgotten.titles
+            else header.title
+        )
 
     def unused_patterns(self, headers: Iterable[Header]) -> list[str]:
         """Those in the settings that fit no conversation, and so may be misspelt."""

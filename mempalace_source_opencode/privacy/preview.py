@@ -50,7 +50,9 @@ class _Outlines:
             if other.id not in leaving and other.created < header.created and other.updated >= first
         ]
         older.sort(key=lambda other: other.created, reverse=True)
-        return {key: other.id for other in older for key in turns.keys() & self.with_unsynced(other.id).keys()}
+        return {
+            key: other.id for other in older for key in turns.keys() & self.with_unsynced(other.id).keys()
+        }
 
 
 def preview(places: Places, target: Target, stores: Iterable[str], filed: Collection[str] = ()) -> Preview:
@@ -61,7 +63,9 @@ def preview(places: Places, target: Target, stores: Iterable[str], filed: Collec
         headers = outlines.headers
         known = {*headers, *filed, *folder.ids(), *forgotten.ids}
         if unknown := [session_id for session_id in target.sessions if session_id not in known]:
-            raise NoSource(f"No conversation has the id {unknown[0]}. `mempalace-opencode sessions` lists them.")
+            raise NoSource(
+                f"No conversation has the id {unknown[0]}. `mempalace-opencode sessions` lists them."
+            )
         in_projects = {
             key
             for key, header in headers.items()

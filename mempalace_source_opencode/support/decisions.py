@@ -36,8 +36,9 @@ class DecisionFile(Generic[T]):
                 content = json.loads(self._path.read_bytes()) if now else {}
                 self._value = msgspec.convert(content, self._kind)
             except (ValueError, msgspec.ValidationError) as error:
+                cause = "it is empty" if now == "empty" else error
                 raise Failure(
-                    f"Cannot read {self._path}: {'it is empty' if now == 'empty' else error}. It records your decisions, so nothing is synced "
+                    f"Cannot read {self._path}: {cause}. It records your decisions, so nothing is synced "
                     "without it. Correct or restore it, or upgrade if a later release wrote it. Deleting it takes "
                     "those decisions back."
                 ) from error

@@ -47,7 +47,9 @@ def apply(
             report.pending = len(plan.pending())
 
 
-def _through_holder(request: Request, plan: Plan, state: State, report: Report, control: Control, busy: Busy) -> None:
+def _through_holder(
+    request: Request, plan: Plan, state: State, report: Report, control: Control, busy: Busy
+) -> None:
     """Raises `DaemonGone` if the holder is neither a hub nor the daemon."""
     if hub := Hub.find(request.places.palace):
         report.route = "hub"

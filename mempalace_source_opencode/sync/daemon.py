@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 from mempalace.config import MempalaceConfig
+from msgspec.structs import replace
 
 from ..errors import Busy, Exit, Failure
 from ..palace.metadata import ADAPTER
@@ -62,7 +62,9 @@ def is_preferred(request: Request) -> bool:
 def file_by_daemon(request: Request, pending: list[str], report: Report, control: Control) -> None:
     report.route = "daemon"
     # Exactly the conversations that this run chose: `--limit` or `--since` could choose others later.
-    scope = replace(request.scope, sessions=pending, limit=None) if request.scope.is_filtered else request.scope
+    scope = (
+        replace(request.scope, sessions=pending, limit=None) if request.scope.is_filtered else request.scope
+    )
     time_limit = control.time_left if request.time_limit else None
     theirs = _submit(replace(request, scope=scope, time_limit=time_limit), control)
     for name in ("conversations", "drawers_written", "drawers_updated", "drawers_removed", "embedded"):

@@ -18,7 +18,9 @@ def other_palaces(places: Places) -> list[Places]:
     """Those that we have a state for."""
     summaries = (read_summary(file) for file in sorted(places.palace_state.parent.glob("*/sync_state.json")))
     others = (replace(places, palace=summary.palace) for summary in summaries if summary.palace)
-    return [other for other in others if other.palace_key != places.palace_key and other.palace_state.is_dir()]
+    return [
+        other for other in others if other.palace_key != places.palace_key and other.palace_state.is_dir()
+    ]
 
 
 def erase_from_our_files(places: Places, state: State) -> None:

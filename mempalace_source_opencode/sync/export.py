@@ -1,8 +1,7 @@
 """The first stage: stores to transcripts. It needs neither the palace nor its lock."""
 
 import copy
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
@@ -126,7 +125,9 @@ class Exporter:
         if new and new.exchanges and not kept and session_id not in self._policy.forgotten.ids:
             forget.record_emptied(self._policy.forgotten, session_id)
         if kept != old:
-            is_unwanted = refiltered != old or (old and (self._policy.kept(old) != old or has_new_masks(old, kept)))
+            is_unwanted = refiltered != old or (
+                old and (self._policy.kept(old) != old or has_new_masks(old, kept))
+            )
             self._write(session_id, kept, text_is_unwanted=bool(is_unwanted))
             self._report.transcripts_written += bool(kept)
             tally(self._report.masked, masks(kept) - masks(old))
@@ -155,7 +156,9 @@ class Exporter:
 
     def _describe(self, session_id: str, transcript: Transcript | None) -> Exported:
         self._unsaved.add(session_id)
-        entry = self._found.exported[session_id] = described(transcript, self._folder.stamp(session_id), self._folder)
+        entry = self._found.exported[session_id] = described(
+            transcript, self._folder.stamp(session_id), self._folder
+        )
         return entry
 
     def _save(self) -> None:
@@ -174,7 +177,9 @@ class Exporter:
     def _follow_forgotten(self, catalog: Catalog) -> None:
         """A forgotten conversation can grow and then be forked, so its new exchanges join the list."""
         versions = {
-            key: digest(self._found.reading_rules, self._policy.forgotten.value.pauses.get(key), listed.fingerprints)
+            key: digest(
+                self._found.reading_rules, self._policy.forgotten.value.pauses.get(key), listed.fingerprints
+            )
             for key, listed in catalog.conversations.items()
             if forks.has_forgotten_turns(self._policy, listed.header)
         }
@@ -205,6 +210,8 @@ class Exporter:
                     "accident, so on_delete was not applied. Use `mempalace-opencode forget` to remove them."
                 )
             elif on_delete == "forget":
-                forget.record_deleted(self._request.places, self._policy.forgotten, unlisted.intersection(lost))
+                forget.record_deleted(
+                    self._request.places, self._policy.forgotten, unlisted.intersection(lost)
+                )
                 for session_id in unlisted.intersection(lost):
                     self._update(session_id, read=False, force=True)

@@ -113,7 +113,10 @@ class Filer:
                     elif drawer.text in queued:
                         batch.promised[drawer.text] = queued[drawer.text]
                     elif drawer.id not in present:
-                        texts[drawer.text] = {"source_file": source_of(conversation.session_id), "title": title}
+                        texts[drawer.text] = {
+                            "source_file": source_of(conversation.session_id),
+                            "title": title,
+                        }
                     present.add(drawer.id)
             batch.promised |= pool.submit(texts)
             self._report.embedded += len(texts)
@@ -126,7 +129,11 @@ class Filer:
             self._control.check()
         batch.vectors |= {text: future.result()[place] for text, (future, place) in batch.promised.items()}
         with self._open() as drawers:
-            wanted = [w for w in batch.wanted if w.session_id not in self._cut_again and not self._plan.is_outdated(w)]
+            wanted = [
+                w
+                for w in batch.wanted
+                if w.session_id not in self._cut_again and not self._plan.is_outdated(w)
+            ]
             if (rows := self._look_again(wanted, batch.related, drawers)) is None:
                 self._cut_again.update(conversation.session_id for conversation in wanted)
                 return []
@@ -135,7 +142,9 @@ class Filer:
             # Only if another writer removed a drawer since we looked.
             if late := [row for row in changes.add if row.text not in batch.vectors]:
                 texts = [row.text for row in late]
-                batch.vectors |= zip(texts, self._embedder.embed(texts, [row.metadata for row in late]), strict=True)
+                batch.vectors |= zip(
+                    texts, self._embedder.embed(texts, [row.metadata for row in late]), strict=True
+                )
                 self._report.embedded += len(late)
 
             self._announce(wanted, changes, spent)
@@ -144,15 +153,21 @@ class Filer:
             drawers.remove([*changes.remove, *spent])
             self._confirm(wanted, changes)
         count_changes(self._report, wanted, changes, spent)
-        self._done += sum(self._plan.size(w.session_id) * (len(w.drawers) or 1) // (len(w.ids) or 1) for w in wanted)
+        self._done += sum(
+            self._plan.size(w.session_id) * (len(w.drawers) or 1) // (len(w.ids) or 1) for w in wanted
+        )
         self._control.progress("Filing", self._done, self._total)
         return changes.add
 
-    def _look_again(self, wanted: list[WantedDrawers], related: list[str], drawers: Drawers) -> dict[str, Row] | None:
+    def _look_again(
+        self, wanted: list[WantedDrawers], related: list[str], drawers: Drawers
+    ) -> dict[str, Row] | None:
         """Only a conversation's last slice looks at all of it. None if the user has deleted a drawer meanwhile."""
         slices = [conversation for conversation in wanted if not conversation.is_last]
         own = drawers.fetch([*related, *(drawer.id for part in slices for drawer in part.drawers)])
-        if any(drawer.id in part.filed and drawer.id not in own for part in slices for drawer in part.drawers):
+        if any(
+            drawer.id in part.filed and drawer.id not in own for part in slices for drawer in part.drawers
+        ):
             return None
         rows = inspect([w for w in wanted if w.is_last], drawers, self._plan, self._state, self._report)
         return None if rows is None else rows | own
@@ -170,8 +185,10 @@ class Filer:
                 state.set_drawers(session_id, unconfirmed=[*changes.released[session_id], *held])
                 state.save_filed({session_id: Filed(settled=conversation.skipped)})
             state.save_filed(dict.fromkeys(changes.new_owners, Filed()))
-            state.add_erasures(w.session_id for w in wanted if not w.transcript and (changes.released[w.session_id] or spent))
-            state.set_facts(palace_revision=state.facts.palace_revision or identity.advance_mark(self._palace))
+            state.add_erasures(w.session_id for w in wanted if not w.transcript)
+            state.set_facts(
+                palace_revision=state.facts.palace_revision or identity.advance_mark(self._palace)
+            )
 
     def _confirm(self, wanted: list[WantedDrawers], changes: Changes) -> None:
         state = self._state
@@ -181,7 +198,9 @@ class Filer:
                 unsettled = state.holdings(session_id).unconfirmed if conversation.is_last else ()
                 gone = [key for key in unsettled if not conversation.is_skipped(key)]
                 foreign = set(changes.foreign[session_id]).difference(conversation.filed)
-                state.set_drawers(session_id, confirmed=changes.held[session_id], unconfirmed=foreign, gone=gone)
+                state.set_drawers(
+                    session_id, confirmed=changes.held[session_id], unconfirmed=foreign, gone=gone
+                )
                 if conversation.is_last and session_id not in changes.new_owners | self._new_owners:
                     version = self._plan.version(conversation.stamp, conversation.wing)
                     state.save_filed({session_id: Filed(version, conversation.wing, conversation.settled)})

@@ -29,14 +29,19 @@ def spent_provisional(state: State, wanted: list[WantedDrawers], rows: Mapping[s
     provisional = [row for row in rows.values() if row.stands_in_for]
     found = set()
     for conversation in wanted if provisional else ():
-        own, source = state.holdings(conversation.session_id).provisional.values(), source_of(conversation.session_id)
+        own, source = (
+            state.holdings(conversation.session_id).provisional.values(),
+            source_of(conversation.session_id),
+        )
         found |= {
             row.id
             for row in provisional
             if row.id in own
             or (row.metadata.get("source_file") == source and conversation.has_seen(row, row.stands_in_for))
         }
-    return found and found - state.provisional_ids(but_for=[conversation.session_id for conversation in wanted])
+    return found and found - state.provisional_ids(
+        but_for=[conversation.session_id for conversation in wanted]
+    )
 
 
 class HubFiler:
@@ -52,7 +57,9 @@ class HubFiler:
         for done, session_id in enumerate(session_ids):
             self._control.progress("Filing", done, len(session_ids))
             header = exported[session_id].header if session_id in exported else None
-            is_recent = header is None or header.updated >= self._since or self._plan.goals[session_id] == REMOVED
+            is_recent = (
+                header is None or header.updated >= self._since or self._plan.goals[session_id] == REMOVED
+            )
             if (is_recent or session_id in with_drawers) and not self._is_served(session_id):
                 self._file(session_id)
         return all(map(self._is_served, session_ids))
@@ -73,7 +80,11 @@ class HubFiler:
         state, report, session_id = self._state, self._report, wanted.session_id
         changes, earlier = reconcile([wanted], rows), state.holdings(session_id).provisional
         missing = {row.id: row for row in changes.add}
-        recent = [d for d in wanted.drawers if d.id in missing and (d.exchange.reach >= self._since or d.id in earlier)]
+        recent = [
+            d
+            for d in wanted.drawers
+            if d.id in missing and (d.exchange.reach >= self._since or d.id in earlier)
+        ]
         present = {row.text: row.id for row in rows.values() if row.stands_in_for}
         provisional = {drawer.id: present[drawer.text] for drawer in recent if drawer.text in present}
         going = [*changes.remove, *spent_provisional(state, [wanted], rows).difference(provisional.values())]

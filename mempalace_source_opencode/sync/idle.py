@@ -34,15 +34,16 @@ class IdleCheck:
         """What the last run left out, if nothing has changed since."""
         with suppress(FileNotFoundError, ValueError, msgspec.MsgspecError):
             record = msgspec.json.decode(self._file.read_bytes(), type=_Record)
-            if record.request == self._request and all(_stamp(p) == was for p, was in record.file_stamps.items()):
+            if record.request == self._request and all(
+                _stamp(p) == was for p, was in record.file_stamps.items()
+            ):
                 return record.left_out
         return None
 
-    def watch(self, files: Iterable[str | Path | None], folders: Iterable[str] = ()) -> None:
-        """Before the run reads them, so that a change made meanwhile is seen by the next. None: cannot tell."""
-        paths = [*files]
-        stamps = _stamps(filter(None, paths), folders)
-        self._stamps = stamps if None not in paths and all(map(_has_settled, stamps.values())) else {}
+    def watch(self, files: Iterable[str | Path], folders: Iterable[str]) -> None:
+        """Before the run reads them, so that a change made meanwhile is seen by the next."""
+        stamps = _stamps(files, folders)
+        self._stamps = stamps if all(map(_has_settled, stamps.values())) else {}
 
     def save(self, written: Iterable[str | Path], folders: Iterable[str], left_out: dict[str, int]) -> None:
         """After a run that left nothing undone, with the files that it may have changed itself."""

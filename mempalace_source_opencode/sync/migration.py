@@ -62,6 +62,8 @@ def import_first_state(state: State, places: Places, *, dry_run: bool) -> None:
                 state.save_filed({session_id: Filed(filed.version, filed.wing, None, filed.served)})
                 state.set_drawers(session_id, confirmed=filed.drawers, unconfirmed=filed.unsure)
                 state.set_provisional(session_id, filed.stand_ins)
+            # That release left the bytes of what was forgotten in the palace's files.
+            state.add_erasures(key for key, filed in old.filed.items() if filed.version == "removed")
             state.set_facts(palace_revision=old.mark, subagents_included=old.subagents_included)
             if not dry_run:
                 note_named_stores(places, old.exported, state.with_drawers())

@@ -84,7 +84,9 @@ def note_imports(choices: DecisionFile[Choices], filed: Mapping[str, Exported]) 
 
 def note_named_stores(places: Places, exported: Mapping[str, Exported], filed: Collection[str]) -> None:
     """For a state of 0.1.0 in this home: any store but the default one was read because the user named it."""
-    origins = {o for entry in exported.values() for o in entry.origins if not is_from(o, default_stores()[:1])}
+    origins = {
+        o for entry in exported.values() for o in entry.origins if not is_from(o, default_stores()[:1])
+    }
     with homes_file(places).edit() as homes:
         homes.other_stores = sorted({*homes.other_stores, *(origin.rpartition("#")[0] for origin in origins)})
     note_imports(choices_for(places), {key: entry for key, entry in exported.items() if key in filed})

@@ -85,7 +85,9 @@ def inspect(
         )
     for session_id, (gone, provisional) in missing.items():
         state.set_drawers(session_id, gone=gone)
-        state.set_provisional(session_id, {key: value for key, value in provisional.items() if key not in gone})
+        state.set_provisional(
+            session_id, {key: value for key, value in provisional.items() if key not in gone}
+        )
     return None if deleted else rows
 
 

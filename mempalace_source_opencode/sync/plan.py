@@ -45,10 +45,19 @@ class Plan:
         self._request, self._found, self._state, self._folder = request, found, state, folder
         self._recipe = digest(drawers.FORMAT, embedding.recipe(), length=6)
         self._keeps_subagents = (
-            request.settings.include_subagents or request.scope.include_subagents or not state.facts.subagents_included
+            request.settings.include_subagents
+            or request.scope.include_subagents
+            or not state.facts.subagents_included
         )
         listed = partial(headers_in, request.scope.stores)
-        self.wings = Wings(request.places, request.settings, listed, found.choices, found.policy.homes, dry_run=request.dry_run)
+        self.wings = Wings(
+            request.places,
+            request.settings,
+            listed,
+            found.choices,
+            found.policy.homes,
+            dry_run=request.dry_run,
+        )
         # All of them, so that a filter does not decide which of two namesakes gets the plain name.
         here = {*found.catalog.conversations, *found.in_scope}
         headers = (header for key, header in found.headers.items() if key in here and header.project_folder)
@@ -143,7 +152,9 @@ class Plan:
             if transcript and (kept := self._found.policy.kept(transcript)):
                 cutting = (self.cutter, self.wings.project(kept.header).key, deletions)
                 earlier = settled(session_id) if settled else self._state.filed_of(session_id).settled
-                wanted.append(wanted_drawers(kept, stamp, self.wings.of(kept.header), cutting, recipe, earlier))
+                wanted.append(
+                    wanted_drawers(kept, stamp, self.wings.of(kept.header), cutting, recipe, earlier)
+                )
             elif is_unwanted or transcript:
                 wanted.append(WantedDrawers(session_id))
         return wanted
@@ -152,7 +163,9 @@ class Plan:
         """Another process has changed or forgotten the conversation since it was cut, and will file that."""
         self._found.policy.forgotten.refresh()
         is_forgotten = wanted.session_id in self._found.policy.forgotten.ids
-        return bool(wanted.transcript) and (is_forgotten or self._folder.stamp(wanted.session_id) != wanted.stamp)
+        return bool(wanted.transcript) and (
+            is_forgotten or self._folder.stamp(wanted.session_id) != wanted.stamp
+        )
 
     def record_deleted(self, drawer_ids: Collection[str]) -> None:
         with self._found.choices.edit() as choices:
@@ -169,7 +182,9 @@ def look_up(wanted: list[WantedDrawers], palace: Drawers, state: State) -> dict[
         ids[conversation.skipped.drawers].update(drawer.id for drawer in conversation.drawers)
     rows: dict[str, Row] = {}
     for start, some in ids.items():
-        sessions = [conversation.session_id for conversation in wanted if conversation.skipped.drawers == start]
+        sessions = [
+            conversation.session_id for conversation in wanted if conversation.skipped.drawers == start
+        ]
         rows |= palace.fetch(some, sessions, from_index=start)
     return rows
 
@@ -178,6 +193,8 @@ def exchanges_of_rows(rows: Mapping[str, Row], session_id: str) -> dict[str, lis
     """The ids of a conversation's rows, by exchange."""
     ids = defaultdict(list)
     for row in rows.values():
-        for exchange in [h.exchange for h in row.holders if h.session_id == session_id] or [row.stands_in_for]:
+        for exchange in [h.exchange for h in row.holders if h.session_id == session_id] or [
+            row.stands_in_for
+        ]:
             ids[exchange].append(row.id)
     return ids

@@ -3,6 +3,7 @@
 import os
 import sysconfig
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from ..palace.identity import mark_file
 from ..palace.metadata import Row
@@ -75,10 +76,15 @@ def _record_subagents(state: State, included: bool) -> None:
 
 def _watch_stores(idle: IdleCheck, request: Request, catalog: Catalog) -> None:
     stores = request.scope.stores
-    files = [file for layer in catalog.layers for file in layer.watched() or [None]]
+    watched = [layer.watched() for layer in catalog.layers]
     # The packages' folder changes when a plugin is installed.
-    others = [request.places.forgotten, sysconfig.get_path("purelib")]
-    idle.watch([*files, *others, *(store for store in stores if not os.path.isdir(store))], stores)
+    others = [
+        str(request.places.forgotten),
+        sysconfig.get_path("purelib"),
+        *filterfalse(os.path.isdir, stores),
+    ]
+    if None not in watched:
+        idle.watch([*(file for files in watched for file in files or ()), *others], stores)
 
 
 def _record_idle(idle: IdleCheck, request: Request, plan: Plan, report: Report) -> None:

@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 from ..errors import NoSource, UsageFailure
-from ..model import Header, origin_path
-from ..settings import Settings
+from ..model import Header
 from ..stores.catalog import find_layers, headers_in
 from ..stores.locations import default_stores
-from ..support.path_matching import belongs_to, canonical, fits, matches, spellings
 from ..support.locations import Places
+from ..support.path_matching import belongs_to, canonical, spellings
 from ..transcripts.folder import Folder
 from .request import Scope
 
@@ -43,7 +41,9 @@ def scope_of_path(path: str | None) -> Scope:
 
 def _has_transcripts(store: str) -> bool:
     """A store that has gone still names the transcripts that were made from it."""
-    return any(is_from(o, [store]) for transcript in Folder(Places.of()).load_all() for o in transcript.origins)
+    return any(
+        is_from(o, [store]) for transcript in Folder(Places.of()).load_all() for o in transcript.origins
+    )
 
 
 def is_from(origin: str, stores: Iterable[str]) -> bool:

@@ -46,7 +46,9 @@ class Sync:
         """Runs, yielding each batch of new drawers. `report` is complete afterwards."""
         request, report = self.request, self.report
         if request.unattended and not palace_exists(request.places.palace):
-            report.notes.append(f"No palace is at {request.places.palace}. `mempalace-opencode sync` creates it.")
+            report.notes.append(
+                f"No palace is at {request.places.palace}. `mempalace-opencode sync` creates it."
+            )
             return
         try:
             yield from self._unless_idle()

@@ -152,8 +152,15 @@ class State:
     def _query(self, statement: str, *values: Any) -> list[Any]:
         """A collection among the values goes with `_AMONG`."""
         bound = [msgspec.json.encode([*v]).decode() if _is_collection(v) else v for v in values]
-        with self._explained():
-            return self._database.execute(statement, bound).fetchall()
+        try:
+            with self._explained():
+                return self._database.execute(statement, bound).fetchall()
+        except StartOver:
+            if self._is_writer:
+                raise
+        # To a reader, a damaged state is an empty one.
+        self._open(in_memory=True, copy=False)
+        return self._database.execute(statement, bound).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -168,7 +175,8 @@ class State:
         except BaseException:
             self._database.rollback()
             raise
-        self._query("COMMIT")
+        with self._explained():
+            self._database.commit()
 
     @cached_property
     def filing_lock(self) -> AbstractContextManager[object]:
@@ -243,7 +251,9 @@ class State:
                 [*confirmed, *unconfirmed, *gone],
             )
             for status, ids in ((_CONFIRMED, confirmed), (_UNCONFIRMED, {*unconfirmed} - {*confirmed})):
-                self._query("REPLACE INTO drawers SELECT ?, value, ?, '' FROM json_each(?)", session_id, status, ids)
+                self._query(
+                    "REPLACE INTO drawers SELECT ?, value, ?, '' FROM json_each(?)", session_id, status, ids
+                )
 
     def set_provisional(self, session_id: str, ids: Mapping[str, str]) -> None:
         with self.transaction():
@@ -262,17 +272,25 @@ class State:
 
     def with_drawers(self, session_ids: Collection[str] | None = None) -> set[str]:
         select = "SELECT DISTINCT session FROM drawers"
-        rows = self._query(select) if session_ids is None else self._query(f"{select} WHERE session {_AMONG}", session_ids)
+        rows = (
+            self._query(select)
+            if session_ids is None
+            else self._query(f"{select} WHERE session {_AMONG}", session_ids)
+        )
         return {session_id for (session_id,) in rows}
 
     def counts(self) -> dict[str, int]:
-        query = f"SELECT count(DISTINCT session), count(DISTINCT id) FROM drawers WHERE status != {_UNCONFIRMED}"
+        query = (
+            f"SELECT count(DISTINCT session), count(DISTINCT id) FROM drawers WHERE status != {_UNCONFIRMED}"
+        )
         return dict(zip(("conversations", "drawers"), self._query(query)[0], strict=True))
 
     def erasures(self, place: Erasure) -> list[str]:
         return [session for (session,) in self._query("SELECT session FROM erasures WHERE place = ?", place)]
 
-    def add_erasures(self, session_ids: Iterable[str], places: Iterable[Erasure] = ("ours", "palace")) -> None:
+    def add_erasures(
+        self, session_ids: Iterable[str], places: Iterable[Erasure] = ("ours", "palace")
+    ) -> None:
         for place in places if (ids := [*session_ids]) else ():
             self._query("REPLACE INTO erasures SELECT ?, value FROM json_each(?)", place, ids)
 

@@ -87,7 +87,9 @@ def survey(request: Request, catalog: Catalog, state: State, folder: Folder, con
 
     @cache
     def is_wanted(origin: str, was_filed: bool) -> bool:
-        return is_from(origin, stores) or (is_own_history and is_lost_export(origin, homes, was_filed=was_filed))
+        return is_from(origin, stores) or (
+            is_own_history and is_lost_export(origin, homes, was_filed=was_filed)
+        )
 
     wants_subagents = request.scope.include_subagents or request.settings.include_subagents
     for header in sorted(headers.values(), key=lambda header: (header.updated, header.id), reverse=True):

@@ -59,7 +59,9 @@ class Folder:
             raise Unreadable(f"Cannot read the transcript {self.file(session_id)}: {error}.") from error
         except (Unreadable, UnicodeDecodeError) as error:
             cause = error if isinstance(error, Unreadable) else "it was saved in another encoding than UTF-8"
-            raise Unreadable(f"Cannot read the transcript {self.file(session_id)}: {cause}. {_KEPT}") from error
+            raise Unreadable(
+                f"Cannot read the transcript {self.file(session_id)}: {cause}. {_KEPT}"
+            ) from error
         return transcript
 
     def header(self, session_id: str) -> Header | None:

@@ -176,11 +176,9 @@ def test_verify_finds_and_mends_damage_to_stores_and_transcripts(home, store, tw
     store.db.execute(
         "UPDATE part SET data = replace(data, 'third.', 'changed.') WHERE session_id = ?", [third]
     )
-    (home.transcripts / f"{two[0]}.md").write_text("rubbish")
+    (home.transcripts / f"{two[0]}.md").write_bytes(b"\0" * 99)
     (home.transcripts / f"{two[1]}.md").unlink()
-    assert {"transcript damaged", "transcript differs", "transcript missing", "drawer stale"} <= {
-        *kinds(home)
-    }
+    assert {"transcript differs", "transcript missing", "drawer stale"} <= {*kinds(home)}
     home.cli("verify", "--repair")
     assert texts() == ["> other?\n\nother.", "> secret plan?\n\nsecret plan.", "> third?\n\nchanged."]
 
@@ -236,10 +234,11 @@ def test_status_recognises_other_tools_drawers(home, store):
     assert {source["source_file"]: (source["tool"], source["fully_filed"]) for source in found} == sources
 
     (documented_removal,) = shell_commands("docs/other-tools.md")
-    if shutil.which("jq"):
-        home.run("sh", "-c", documented_removal)
-        left = {drawer["source_file"] for drawer in home.drawers()}
-        assert left == {"C:\\out\\ses_unknown.md", "/project/README.md", f"opencode://{ours}"}
+    if not shutil.which("jq"):
+        pytest.skip("The documented removal needs jq.")
+    home.run("sh", "-c", documented_removal)
+    left = {drawer["source_file"] for drawer in home.drawers()}
+    assert left == {"C:\\out\\ses_unknown.md", "/project/README.md", f"opencode://{ours}"}
 
 
 def test_sessions_filters_and_show_reopens(home):

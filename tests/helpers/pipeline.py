@@ -9,7 +9,7 @@ from mempalace_source_opencode.settings import load_settings
 from mempalace_source_opencode.stores.locations import default_stores
 from mempalace_source_opencode.support.locations import Places
 from mempalace_source_opencode.sync.request import Request, Scope
-from mempalace_source_opencode.sync.run import Sync
+from mempalace_source_opencode.sync.start import Sync
 
 
 def request(*stores, places=None, wing=None, unattended=False, export_only=False, **filters):

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace_source_opencode.live.recall import history as told
 from mempalace_source_opencode.live.recall import passages
 from mempalace_source_opencode.live.recall.quoting import CLOSING, OPENING
+from mempalace_source_opencode.privacy.forget import clear_briefings
 from mempalace_source_opencode.settings import ENV_PREFIX, Settings
 from mempalace_source_opencode.transcripts.injected import without_injected
 
@@ -113,7 +113,7 @@ def test_the_briefing_is_fixed_until_something_in_it_is_forgotten(past):
     assert past.window().recall("ses_briefed", past.shop)["briefing"] == briefing
 
     quoted_session = re.search(r"ses_\w+", briefing)[0]
-    told.discard_mentions(past.installation.places, [quoted_session])
+    clear_briefings(past.installation.places, [quoted_session])
     assert '"shop"' in past.main.recall("ses_briefed", past.shop)["briefing"]
 
 

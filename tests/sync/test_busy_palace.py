@@ -12,6 +12,8 @@ from mempalace.server_registry import read_live_serverinfo, server_token_path
 
 from mempalace_source_opencode.palace.access import open_to_read
 from mempalace_source_opencode.support import dates
+from mempalace_source_opencode.support.locations import Places
+from mempalace_source_opencode.sync.state import State
 
 from ..helpers.pipeline import having
 from .test_faults import SYNC, clean_backfill, contents, fill, until, writes
@@ -79,10 +81,10 @@ def test_a_stdio_server_is_named_and_nothing_is_lost(home, store, session):
 
         timer = ("sync", "--unattended", "--quiet", "--wait", 0)
         assert home.cli(*timer, code=75).stderr == ""
-        (file,) = home.state.rglob("health.json")
-        file.write_text(
-            json.dumps(json.loads(file.read_text()) | {"waiting_since": dates.now() - 2 * dates.DAY})
-        )
+        (file,) = home.state.rglob("sync_state.json")
+        summary = json.loads(file.read_text("utf-8"))
+        summary["health"]["waiting_since"] = dates.now() - 2 * dates.DAY
+        file.write_text(json.dumps(summary), "utf-8")
         for loud in (
             home.cli(*timer, code=75).stderr,
             home.cli("status").stdout,
@@ -168,7 +170,8 @@ def test_a_hub_that_dies_in_mid_run(home, store, session):
     fill(store, 15)
     with hub(home):
         process = home.start(*SYNC, "--wait", 3)
-        until(lambda: any(b"stand_ins" in file.read_bytes() for file in home.state.rglob("journal-*")))
+        with State(Places.of(), read_only=True) as state:
+            until(state.provisional_ids)
     assert process.communicate()[1] == ""
     assert contents(home) == clean_backfill(home)
 

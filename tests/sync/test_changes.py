@@ -222,10 +222,21 @@ def test_a_palace_put_back_from_a_backup_catches_up(home, store, session):
     assert len(home.drawers()) == 3
 
 
-@pytest.mark.parametrize("content", [None, "", "{", "[]", '{"version": 9}'])
-def test_a_lost_or_damaged_state_costs_only_a_scan(home, store, session, content):
-    (file,) = home.state.rglob("sync_state.json")
-    file.unlink() if content is None else file.write_text(content)
+@pytest.mark.parametrize("damage", ["lost", "emptied", "rubbish", "torn", "cut short", "later"])
+def test_a_lost_or_damaged_state_costs_only_a_scan(home, store, session, damage):
+    (file,) = home.state.rglob("state.sqlite3")
+    image = file.read_bytes()
+    file.unlink()
+    contents = {
+        "emptied": b"",
+        "rubbish": b"rubbish" * 999,
+        "torn": image[:12288].ljust(len(image), b"\xff"),
+        "cut short": image[:8192],
+        "later": image[:63] + b"\x09" + image[64:],
+    }
+    if damage in contents:
+        file.write_bytes(contents[damage])
+    assert not home.json("status")["errors"]
     store.undo(session, store.messages(session)[2])
     report = sync()
     assert (report.embedded, report.drawers_written, texts()) == (0, 0, BOTH[:1])

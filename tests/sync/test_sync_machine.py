@@ -32,7 +32,12 @@ from ..helpers.store import Store
 
 TEMPLATE = paragraphs("template", 2)
 FIELDS = ("text", "wing", "room", "session_id", "title", "filed_at", "holders", "chunk_index")
-STEPS = [(access.Drawers, "add"), (access.Drawers, "update"), (access.Drawers, "remove"), (State, "save")]
+STEPS = [
+    (access.Drawers, "add"),
+    (access.Drawers, "update"),
+    (access.Drawers, "remove"),
+    (State, "set_drawers"),
+]
 pick = st.integers(0, 99)
 
 

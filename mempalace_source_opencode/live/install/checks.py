@@ -15,10 +15,11 @@ import msgspec
 
 from ... import schedule
 from ...errors import Busy, Failure
-from ...palace.access import open_to_read, palace_lock
+from ...palace.access import open_to_read
 from ...palace.embedding import Embedder
 from ...palace.hub import Hub
 from ...palace.identity import palace_exists
+from ...palace.lock import palace_lock
 from ...settings import ENV_PREFIX, load_settings
 from ...stores.catalog import Catalog
 from ...stores.locations import default_stores

@@ -1,7 +1,6 @@
 """What each conversation has been told, kept on disk so that it outlasts the worker and OpenCode."""
 
 import time
-from collections.abc import Collection
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -41,15 +40,6 @@ def discard_old(places: Places) -> None:
     for file in _folder(places).glob("*.json"):
         if time.time() - file.stat().st_mtime > KEPT_SECONDS:
             file.unlink(missing_ok=True)
-
-
-def discard_mentions(places: Places, sessions: Collection[str]) -> None:
-    """A briefing quotes other conversations by id, and must not keep a piece of one that is forgotten."""
-    for file in _folder(places).glob("*.json"):
-        with suppress(FileNotFoundError):
-            content = file.read_text("utf-8", "replace")
-            if any(session in content for session in sessions):
-                file.unlink()
 
 
 def _file(places: Places, session: str) -> Path:

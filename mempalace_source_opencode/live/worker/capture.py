@@ -7,10 +7,11 @@ from contextlib import AbstractContextManager, suppress
 from importlib import import_module
 
 from ...errors import Busy, Exit
-from ...palace.access import load_back_ends, palace_lock
+from ...palace.access import load_back_ends
 from ...palace.hub import Hub
+from ...palace.lock import palace_lock
 from ...sync.request import Report, Request, Scope
-from ...sync.run import Sync
+from ...sync.start import Sync
 from ..ipc import pending
 from ..ipc.installation import Installation
 from ..ipc.messages import Window
@@ -49,7 +50,7 @@ class Capturer:
     def warm_up(self) -> None:
         """Imports what a run leaves until it has work. Not beside one: two importing threads can deadlock."""
         with self._draining:
-            for module in ("...sync.pipeline", "...stores.tables"):
+            for module in ("...sync.run", "...stores.tables"):
                 import_module(module, __package__)
             load_back_ends()
 

@@ -9,7 +9,7 @@ from ..errors import Failure
 from .identity import backend_files, palace_exists
 from .metadata import Row, source_of
 from .private.chroma_file import ChromaFile
-from .private.tables import Where, table_of
+from .private.tables import Table, Where, fit_to_write, table_of
 
 Vector = Sequence[float]
 
@@ -18,7 +18,7 @@ _AT_ONCE = 500
 
 
 @contextmanager
-def _explained(action: str) -> Iterator[None]:
+def explained(action: str) -> Iterator[None]:
     try:
         yield
     except Failure:
@@ -26,7 +26,7 @@ def _explained(action: str) -> Iterator[None]:
     except Exception as error:  # Each back end has its own.
         raise Failure(
             f"Cannot {action} the palace: {str(error) or repr(error)}\n"
-            "Nothing is lost: once that is mended, the next sync carries on."
+            "Your conversations are safe in their transcripts. Once that is mended, the next sync carries on."
         ) from error
 
 
@@ -48,7 +48,7 @@ class Drawers:
     """The palace's drawers. Without a collection, an empty palace that cannot be written."""
 
     def __init__(self, collection: Any = None) -> None:
-        self._collection = collection
+        self.collection = collection
         self._table = None if collection is None else table_of(collection)
 
     def fetch(
@@ -57,7 +57,7 @@ class Drawers:
         """Those with the given ids, and the conversations' drawers from the given `chunk_index` on."""
         rows: dict[str, Row] = {}
         if self._table:
-            with _explained("read"):
+            with explained("read"):
                 for sources in _slices(map(source_of, session_ids)):
                     rows |= {row.id: row for row in self._table.with_sources(sources, from_index)}
                 for some in _slices(sorted(set(ids) - rows.keys())):
@@ -65,18 +65,18 @@ class Drawers:
         return rows
 
     def page(self, offset: int, where: Where, *, texts: bool = False) -> list[Row]:
-        with _explained("read"):
+        with explained("read"):
             return self._table.page(offset, where, texts) if self._table else []
 
     def scan(self, where: Where, *, texts: bool = False) -> Iterator[Row]:
         """One pass, which holds nothing open between two rows."""
         if self._table:
-            with _explained("read"):
+            with explained("read"):
                 yield from self._table.scan(where, texts)
 
     def nearest(self, vector: Vector, count: int, where: Where = None) -> list[tuple[Row, float]]:
         """With their cosines, best first. Raises `VectorsDamaged` rather than miss drawers."""
-        with _explained("search"):
+        with explained("search"):
             return (
                 self._table.nearest([*map(float, vector)], count, _spelled_out(where)) if self._table else []
             )
@@ -85,15 +85,15 @@ class Drawers:
         """MemPalace's own search by words, with its BM25 scores, best first. It needs no vectors."""
         if not self._table:
             return []
-        with _explained("search"):
-            found = self._collection.lexical_search(query=words, n_results=count, where=_spelled_out(where))
+        with explained("search"):
+            found = self.collection.lexical_search(query=words, n_results=count, where=_spelled_out(where))
         return [(Row(hit.id, hit.document, hit.metadata or {}), hit.score) for hit in found.hits]
 
     def vectors(self, ids: Iterable[str]) -> dict[str, Vector]:
         vectors: dict[str, Vector] = {}
         for some in _slices(ids):
-            with _explained("read"):
-                found = self._collection.get(ids=some, include=["embeddings"])
+            with explained("read"):
+                found = self.collection.get(ids=some, include=["embeddings"])
             vectors |= {
                 i: [*map(float, vector)] for i, vector in zip(found.ids, found.embeddings, strict=True)
             }
@@ -101,21 +101,51 @@ class Drawers:
 
     def add(self, rows: list[Row], vectors: list[Vector]) -> None:
         if rows:
-            ids, texts, metadatas = map(list, zip(*rows, strict=True))
-            with _explained("write to"):
-                self._collection.upsert(ids=ids, documents=texts, metadatas=metadatas, embeddings=vectors)
+            with self._writing(rows, len(vectors[0])) as table:
+                table.add(rows, vectors)
 
     def update(self, rows: list[Row]) -> None:
         for some in _slices(rows):
-            with _explained("write to"):
-                self._collection.update(
-                    ids=[row.id for row in some], metadatas=[row.metadata for row in some]
-                )
+            with self._writing(some):
+                self.collection.update(ids=[row.id for row in some], metadatas=[row.metadata for row in some])
 
     def remove(self, ids: list[str]) -> None:
         for some in _slices(ids):
-            with _explained("write to"):
-                self._collection.delete(ids=some)
+            with self._writing([Row(i, "", {}) for i in some]) as table:
+                table.remove(some)
+
+    def set_vectors(self, vectors: dict[str, Vector]) -> None:
+        """Of drawers that are `without_vectors`."""
+        for some in _slices(vectors):
+            with self._writing([Row(i, "", {}) for i in some], len(vectors[some[0]])) as table:
+                table.set_vectors(some, [vectors[i] for i in some])
+
+    @contextmanager
+    def _writing(self, rows: list[Row], dimensions: int = 0) -> Iterator[Table]:
+        assert self._table
+        with explained("write to"):
+            self._table.before_write(rows, dimensions)
+            yield self._table
+
+    def without_vectors(self) -> set[str]:
+        """The drawers that search by meaning cannot find. Cheap while the index has not been saved again."""
+        with explained("read"):
+            return self._table.without_vectors() if self._table else set()
+
+    def has_sound_vectors(self) -> bool:
+        """Reads every vector that the index claims to have. Call it under the palace lock."""
+        with explained("read"):
+            return self._table.has_sound_vectors() if self._table else True
+
+    def discard_vectors(self) -> None:
+        """Sets the index aside, and closes the palace."""
+        assert self._table
+        with explained("repair"):
+            self._table.discard_vectors()
+
+    def advice_on_remains(self) -> str:
+        assert self._table
+        return self._table.advice_on_remains()
 
 
 def load_back_ends() -> None:
@@ -128,8 +158,20 @@ def open_to_write(palace: str) -> Drawers:
     """Call it anew each time that the lock is taken: MemPalace reloads what another process has written."""
     from mempalace.palace import get_collection
 
-    with _explained("open"):
-        return Drawers(get_collection(palace))
+    with explained("open"):
+        return Drawers(fit_to_write(lambda: get_collection(palace)))
+
+
+def open_closets(palace: str) -> Drawers:
+    """MemPalace's summaries of drawers, to write. Empty if it has made none."""
+    from mempalace.backends import CollectionNotInitializedError
+    from mempalace.palace import get_closets_collection
+
+    with explained("open"):
+        try:
+            return Drawers(fit_to_write(lambda: get_closets_collection(palace, create=False)))
+        except CollectionNotInitializedError:
+            return Drawers()
 
 
 def open_to_read(palace: str) -> Drawers:
@@ -139,7 +181,7 @@ def open_to_read(palace: str) -> Drawers:
     from mempalace.backends import CollectionNotInitializedError
     from mempalace.palace import get_collection
 
-    with _explained("open"):
+    with explained("open"):
         try:
             return Drawers(get_collection(palace, create=False, read_only=True))
         except CollectionNotInitializedError:

@@ -1,8 +1,10 @@
 """Every use of a private name or file of MemPalace or Chroma. tests/palace/ holds the release to each."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from types import FrameType
 from typing import Any
 
 from ...errors import Busy
@@ -40,6 +42,16 @@ def embed_query(text: str) -> list[float]:
     from mempalace.backends.embedding_wrapper import _embed_texts
 
     return list(_embed_texts([text], query=True)[0])
+
+
+def daemon_job() -> dict[str, Any] | None:
+    """The options of the `mine` job that MemPalace's daemon is running. It passes none of them to an adapter."""
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("mempalace.service", "run_mine"):
+            return dict(frame.f_locals["payload"])
+        frame = frame.f_back
+    return None
 
 
 class McpServer:

@@ -1,16 +1,21 @@
 """Chroma's drawers, read from its SQLite file. That needs no vector index, so it also works while one is damaged."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from ...errors import VectorsDamaged
 from ..metadata import Row
+from ..room import require_room
 from .tables import PAGE, Table, Where, marks, passes
 from .vector_index import VectorIndex, database
 
 _TEXT = "chroma:document"
 _UNFILTERED = 100
+_PLACEHOLDER = "opencode-placeholder"
+# Bytes in the database and its journal for each byte of a drawer: the queue, the fields, and their indexes.
+_GROWTH = 16
 
 
 class ChromaTable(Table):
@@ -18,6 +23,9 @@ class ChromaTable(Table):
         super().__init__(collection)
         self._palace: str = self._inner._palace_path
         self._name: str = self._inner._collection.name
+
+    def _index(self) -> VectorIndex:
+        return VectorIndex(self._palace, self._name)
 
     @contextmanager
     def _reading(self) -> Iterator[tuple[Any, str]]:
@@ -28,6 +36,9 @@ class ChromaTable(Table):
             with database(self._palace) as db:
                 if ready := _sqlite_ready_metadata_segment(db, self._name):
                     yield db, ready[1]
+                    return
+                if (index := self._index()).is_half_written():  # Then Chroma applies nothing.
+                    yield db, index.drawers
                     return
             # Another writer is half way, or was killed there. Any read makes Chroma apply what is queued.
             self.collection.count()
@@ -68,8 +79,7 @@ class ChromaTable(Table):
             last = keys[-1][0]
 
     def nearest(self, vector: list[float], count: int, where: Where) -> list[tuple[Row, float]]:
-        # Loading a half-written index can crash the process.
-        if lost := VectorIndex(self._palace, self._name).lost():
+        if lost := self.without_vectors():
             raise VectorsDamaged(len(lost))
         if where:
             # A filter takes time for each drawer that passes it, so a common kind is quicker to pick out afterwards.
@@ -79,6 +89,73 @@ class ChromaTable(Table):
             if len(passed) >= count:
                 return passed[:count]
         return super().nearest(vector, count, where)
+
+    def before_write(self, rows: list[Row], dimensions: int) -> None:
+        """Any write may set off a save of the index, which a full disk would ruin."""
+        index = self._index()
+        if index.is_half_written():
+            raise VectorsDamaged(len(index.lost()))
+        size = sum(_GROWTH * len(f"{row.text}{row.metadata}".encode()) + 16 * dimensions for row in rows)
+        require_room(self._palace, size + index.room_to_save(len(rows), dimensions), "write to the palace")
+
+    def is_half_written(self) -> bool:
+        return self._index().is_half_written()
+
+    def without_vectors(self) -> set[str]:
+        return self._index().lost()
+
+    def has_sound_vectors(self) -> bool:
+        import numpy
+        from chromadb.errors import InternalError
+
+        index = self._index()
+        if index.is_half_written():
+            return False
+        with self._reading() as (db, segment):
+            found = db.execute(
+                "SELECT embedding_id FROM embeddings WHERE segment_id = ?", [segment]
+            ).fetchall()
+        ids, raw = sorted({drawer_id for (drawer_id,) in found} - index.lost()), self._inner._collection
+        for start in range(0, len(ids), PAGE):
+            try:
+                vectors = raw.get(ids=ids[start : start + PAGE], include=["embeddings"])["embeddings"]
+            except InternalError as error:
+                if re.search("finding id|getting embedding|hnsw", str(error)):
+                    return False
+                raise
+            lengths = numpy.linalg.norm(vectors, axis=1)
+            if not (numpy.isfinite(lengths) & (lengths > 0)).all():
+                return False
+        return True
+
+    def save_new_index(self) -> None:
+        """Chroma has no call for it, but saves after so many records, and deleting an absent drawer is one."""
+        from mempalace.backends.chroma import _collection_has_sync_threshold_metadata, _read_sync_threshold
+
+        # MemPalace takes a saved index for a damaged one if the palace is too old to say how often it saves.
+        may_save = _collection_has_sync_threshold_metadata(self._palace, self._name)
+        with database(self._palace) as db:
+            (dimensions,) = db.execute(
+                "SELECT dimension FROM collections WHERE name = ?", [self._name]
+            ).fetchone()
+        if dimensions and may_save and self._index().is_unsaved():
+            absent = [f"{_PLACEHOLDER}{n}" for n in range(_read_sync_threshold(self._palace, self._name))]
+            self.before_write([Row(i, "", {}) for i in absent], 0)
+            # An index that is saved empty counts as unsaved.
+            if not self.collection.count():
+                self.set_vectors([_PLACEHOLDER], [[1.0] * dimensions])
+            for start in range(0, len(absent), PAGE):
+                self.remove(absent[start : start + PAGE])
+        if self.with_ids([_PLACEHOLDER]):
+            self.remove([_PLACEHOLDER])
+
+    def discard_vectors(self) -> None:
+        self._index().set_aside()
+
+    def set_vectors(self, ids: list[str], vectors: list[Sequence[float]]) -> None:
+        # Chroma ignores an update of a vector that it lacks, and MemPalace's upsert writes the text too.
+        with self._inner._write_lock():
+            self._inner._collection.upsert(ids=ids, embeddings=vectors)
 
 
 def _filled(db: Any, keys: list[tuple[int, str]], *, texts: bool = True) -> list[Row]:

@@ -1,7 +1,7 @@
-"""Reads whose cost follows what is asked for. MemPalace's own `get` often walks or downloads every drawer."""
+"""Each back end's drawers, at a cost that follows the change. MemPalace often walks or downloads them all."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ..metadata import Metadata, Row
@@ -23,6 +23,15 @@ def table_of(collection: Any) -> "Table":
     inner = getattr(collection, "_inner", collection)
     kind = next((kinds[base.__name__] for base in type(inner).__mro__ if base.__name__ in kinds), Table)
     return kind(collection)
+
+
+def fit_to_write(open_collection: Callable[[], Any]) -> Any:
+    """Chroma fails on a half-written index, or else saves over the gaps, which hides them."""
+    table = table_of(open_collection())
+    if not table.is_half_written():
+        return table.collection
+    table.discard_vectors()
+    return open_collection()
 
 
 def passes(metadata: Metadata, where: Where) -> bool:
@@ -69,6 +78,41 @@ class Table:
         hits = zip(found.ids[0], found.documents[0], found.metadatas[0], found.distances[0], strict=True)
         return [(Row(i, text, m or {}), 1 - distance / scale) for i, text, m, distance in hits if text]
 
+    def add(self, rows: list[Row], vectors: list[Sequence[float]]) -> None:
+        ids, texts, metadatas = map(list, zip(*rows, strict=True))
+        self.collection.upsert(ids=ids, documents=texts, metadatas=metadatas, embeddings=vectors)
+
+    def remove(self, ids: list[str]) -> None:
+        self.collection.delete(ids=ids)
+
+    def advice_on_remains(self) -> str:
+        return (
+            "The palace's server may keep the removed text in its files and backups until it compacts them."
+        )
+
+    # Only Chroma writes a vector apart from its drawer, and so can lose one.
+
+    def before_write(self, rows: list[Row], dimensions: int) -> None:
+        pass
+
+    def is_half_written(self) -> bool:
+        return False
+
+    def without_vectors(self) -> set[str]:
+        return set()
+
+    def has_sound_vectors(self) -> bool:
+        return True
+
+    def save_new_index(self) -> None:
+        pass
+
+    def discard_vectors(self) -> None:
+        raise NotImplementedError
+
+    def set_vectors(self, ids: list[str], vectors: list[Sequence[float]]) -> None:
+        raise NotImplementedError
+
 
 class PgTable(Table):
     def __init__(self, collection: Any) -> None:
@@ -111,6 +155,13 @@ class PgTable(Table):
             yield from (row for row in rows if passes(row.metadata, where))
             last = rows[-1].id
 
+    def advice_on_remains(self) -> str:
+        return (
+            f'PostgreSQL keeps the removed text in dead rows until you run `VACUUM FULL "{self._inner._table}"` '
+            "(and on the palace's table of closets, if it has one), in its write-ahead log until that is "
+            "recycled, and in its backups."
+        )
+
 
 class ExactTable(Table):
     def _select(self, clause: str, values: list[Any], *, texts: bool = True) -> dict[int, Row]:
@@ -135,6 +186,34 @@ class ExactTable(Table):
         while rows := self._select(f"rowid > ? ORDER BY rowid LIMIT {PAGE}", [last], texts=texts):
             yield from (row for row in rows.values() if passes(row.metadata, where))
             last = max(rows)
+
+    def add(self, rows: list[Row], vectors: list[Sequence[float]]) -> None:
+        inner, known = self._inner, self.collection.get(ids=[row.id for row in rows], include=[]).ids
+        replace = inner._replace_fts
+
+        # MemPalace walks its whole word index for each drawer, in search of an older entry.
+        def index(cursor: Any, collection_id: int, drawer_id: str, text: str) -> None:
+            if drawer_id in known:
+                replace(cursor, collection_id, drawer_id, text)
+            elif inner._fts_available(cursor):
+                cursor.execute("INSERT INTO docs_fts VALUES (?, ?, ?)", [collection_id, drawer_id, text])
+                known.append(drawer_id)
+
+        inner._replace_fts = index
+        try:
+            super().add(rows, vectors)
+        finally:
+            del inner._replace_fts
+
+    def remove(self, ids: list[str]) -> None:
+        """With one walk of the word index, where MemPalace makes one for each drawer."""
+        with self._inner._cursor(write=True) as cursor:
+            values = [self._inner._collection_id(cursor), *ids]
+            cursor.execute(f"DELETE FROM documents WHERE collection_id = ? AND id IN ({marks(ids)})", values)
+            if self._inner._fts_available(cursor):
+                cursor.execute(
+                    f"DELETE FROM docs_fts WHERE collection_id = ? AND doc_id IN ({marks(ids)})", values
+                )
 
 
 def marks(values: list[Any]) -> str:

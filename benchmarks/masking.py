@@ -42,6 +42,18 @@ HOSTILE = (
     "END PRIVATE KEY ",
     "<private>",
     "[masked:jwt]",
+    "a<private>,",
+    "aB3x",
+    "aB3/",
+    "ab_",
+    "Ab1!",
+    "a1.",
+    "a%41",
+    "abc-",
+    "key Xk3j9LqPzA ",
+    "password a1b2c3d4x,",
+    "pin 1234 ",
+    "mnemonic abc ",
 )
 
 

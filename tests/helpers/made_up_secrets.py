@@ -1,5 +1,6 @@
 """Secrets of the right shape, drawn at run time so that none is committed, and places to put them."""
 
+import re
 import string
 from random import Random
 from typing import NamedTuple
@@ -253,3 +254,38 @@ def later_samples(seed):
     for place in LATER_KEY_PLACES:
         alphabets = [(HEX, 40), (HEX, 64), (URL_SAFE, 43), (BASE64, 86), (ALNUM, 20), (UPPER, 26)]
         yield from _placed("keys without a prefix", place, [draw(random, *each) for each in alphabets])
+
+
+ALPHABETS = {
+    "m": ALNUM,
+    "u": URL_SAFE,
+    "b": BASE64,
+    "h": HEX,
+    "H": HEX.upper(),
+    "U": UPPER,
+    "l": string.ascii_lowercase + string.digits,
+    "d": string.digits,
+    "s": ALNUM + "!@#$%^&*",
+}
+
+
+class Paste(NamedTuple):
+    text: str
+    secrets: list
+
+    def leaks_from(self, masked):
+        return any(Sample("", self.text, secret).leaks_from(masked) for secret in self.secrets)
+
+
+def filled(line, random):
+    line = line.replace("⏎", "\n").replace("‹uuid›", "‹h8›-‹h4›-4‹h3›-a‹h3›-‹h12›")
+    return re.sub(r"‹(\w)(\d+)›", lambda mark: draw(random, ALPHABETS[mark[1]], int(mark[2])), line)
+
+
+def pastes(path, seed):
+    """The file's first lines explain its marks."""
+    random = Random(seed)
+    for line in path.read_text(encoding="utf-8").splitlines():
+        if not line.startswith("# "):
+            line = filled(line, random)
+            yield Paste(re.sub("[«»]", "", line), re.findall("(?s)«(.*?)»", line))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from .rules.cues import names_a_secret
 from .rules.values import LOCATION, Span, is_expression, is_placeholder, looks_made_up, regex
 
 _SHORTEST = 8
@@ -11,7 +12,6 @@ _FEW = 100
 
 _RUN = r"[A-Za-z0-9]+"
 _WORD = r"[^\s\"'`<>]+"
-_REQUEST = r"(?i)\b(pass(?:word|phrase)|secret|token|credentials?|(?:api|access)[ _-]?key)\b"
 _COMMIT = r"[0-9a-f]{7,12}|[0-9a-f]{40}"
 
 
@@ -30,7 +30,7 @@ def asked_for(question: str, answer: str) -> str | None:
         len(word) < 500
         and " " not in word
         and [word] == list(telling_words(word))
-        and regex(_REQUEST).search(question[-200:])
+        and names_a_secret(question[-200:])
         and not (is_placeholder(word) or is_expression(word) or regex(_COMMIT).fullmatch(word))
     )
     return word if is_secret else None

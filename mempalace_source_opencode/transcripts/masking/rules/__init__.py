@@ -7,13 +7,16 @@ short because no pattern runs, or is even compiled, until a plain substring sear
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from .by_look import by_look
 from .commands import (
     AUTH_PAIR,
+    FOREIGN_VARIABLE,
     GH_SECRET,
     HTPASSWD,
     NETRC,
     PIPED_PASSWORD,
     SECURE_STRING,
+    SEED_PHRASE,
     SQL_IDENTIFIED,
     SQL_PASSWORD,
     password_flags,
@@ -22,12 +25,17 @@ from .commands import (
 from .keys import bare_private_keys, private_keys
 from .names import named_values
 from .tokens import provider_tokens
-from .values import Span
-from .web import authorization_headers, bearer_tokens, cookies, urls
+from .values import Span, regex
+from .web import authorization_headers, urls
 
 
 def find_secrets(text: str) -> list[Span]:
     """Spans may overlap. Of those that start together, the first has the most telling kind."""
+    if "PASS: " in text:
+        # A test's outcome, unless it follows a user's name.
+        text = regex(r"((?i:user|login)\w*: \S+\s+PASS: )|\bPASS: ").sub(
+            lambda found: found[1] or "DONE: ", text
+        )
     # One byte for each character, so that offsets hold; str.lower() would move them.
     narrow = text.encode("ascii", "replace")
     spans = list(provider_tokens(text, narrow))
@@ -36,7 +44,7 @@ def find_secrets(text: str) -> list[Span]:
         if cue in folded:
             for finder in finders:
                 spans += finder(text, folded)
-    return spans
+    return [*spans, *by_look(text)]
 
 
 _Finder = Callable[[str, str], Iterator[Span]]
@@ -53,15 +61,7 @@ def _statement(pattern: str, kind: str = "password") -> _Finder:
 # Each cue costs a scan of every text, so rules share one where they can.
 _FINDERS: dict[str, list[_Finder]] = {
     "://": [urls],
-    "auth": [
-        authorization_headers,
-        _named("auth"),
-        _named("access"),
-        _named("refresh"),
-        _statement(AUTH_PAIR),
-    ],
-    "bearer ": [bearer_tokens],
-    "cookie": [cookies],
+    "auth": [authorization_headers, _named("auth"), _statement(AUTH_PAIR)],
     "key": [private_keys, _named("key")],
     "b3blbnnzac1r": [bare_private_keys],
     "mii": [bare_private_keys],
@@ -71,10 +71,10 @@ _FINDERS: dict[str, list[_Finder]] = {
     "psk": [_named("psk")],
     "secret": [_named("secret"), _statement(GH_SECRET, "secret")],
     "token": [_named("token")],
-    "cred": [_named("cred")],
-    "_pat": [_named("_pat", "(?![a-z])")],
-    "sig": [_named("sig(?:nature)?", "(?==)")],
     " -": [password_flags, _statement(SECURE_STRING)],
+    "=": [_statement(FOREIGN_VARIABLE)],
+    "mnemonic": [_statement(SEED_PHRASE, "secret")],
+    "phrase": [_statement(SEED_PHRASE, "secret")],
     "echo ": [_statement(PIPED_PASSWORD)],
     "identified ": [_statement(SQL_IDENTIFIED)],
 }

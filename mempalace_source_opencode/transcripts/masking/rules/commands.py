@@ -64,6 +64,13 @@ HTPASSWD = (
 SECURE_STRING = r"""convertto-securestring (?:-string |-asplaintext )?(?=["'])""" + _ARGUMENT
 AUTH_PAIR = r"""auth(?: ?= ?)?\([^\n,()]{1,100}+, ?(?=["'])""" + _ARGUMENT
 GH_SECRET = r"secret set [^\n]{1,200}? (?:--body|-b)[ =]" + _ARGUMENT
+FOREIGN_VARIABLE = (
+    r"_(?:senha|contrasena|clave|passwort|kennwort|wachtwoord|mdp|haslo|parola)=(\w{4,200}+)(?!\S)"
+)
+SEED_PHRASE = (
+    r"(?:mnemonic|(?:seed|recovery)[ _]phrase)(?: is)?\W{1,9}"
+    r"((?:(?!(?:the|and|are|for|that|with|you)\b)[a-z]{3,8}\b ?){12,24}(?<! ))"
+)
 PIPED_PASSWORD = (
     r"echo (?:-n )?([\"']?)([^\n\"'|]{1,200}?)\1 ?\| ?"
     r"(?:sudo -s\b|(?:sudo )?chpasswd|[^\n|]{0,200}?--(?:password-stdin|with-token))"

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 
+from .cues import names_a_password
+from .randomness import words_of
 from .values import (
     CODE_WORDS,
     LOCATION,
     PROSE_WORDS,
-    UUID_OR_HASH,
     Span,
     has_code_word,
     is_expression,
-    is_label,
     is_literal,
     is_placeholder,
     is_stand_in,
@@ -22,7 +22,6 @@ from .values import (
     looks_random,
     regex,
     word_set,
-    words_of,
 )
 
 
@@ -31,7 +30,6 @@ class _Claim(Enum):
 
     PASSWORD = auto()  # Secret, and may be plain words.
     CREDENTIAL = auto()  # Secret, and as a rule generated.
-    MAYBE = auto()  # Secret only if generated: most things called "key" are not.
 
 
 class _Setting(Enum):
@@ -39,7 +37,7 @@ class _Setting(Enum):
 
     SHELL = auto()  # NAME=value or --name value, where a bare word is a literal.
     ASSIGNED = auto()  # name = value or name: value, where a bare word may be a variable or a type.
-    NEARBY = auto()  # "the password is value", or ("name", "value").
+    NEARBY = auto()  # The password is "value", or ("NAME", "value").
 
 
 _NAME_SUFFIXES = word_set("""
@@ -57,17 +55,11 @@ _NAME_ENDINGS = (
     (_Claim.CREDENTIAL, "token", r"token"),
     (_Claim.CREDENTIAL, "api-key", r"(?:api|access|auth|license|account|service|app|subscription)_?key"),
     (_Claim.CREDENTIAL, "secret", r"(?:private|priv|signing|encryption|master)_?key"),
-    (_Claim.MAYBE, "secret", r"key|(?:api|secret|access)_?keys|(?:^|_)(?:auth|credentials?|creds|pat)"),
-    (_Claim.MAYBE, "token", r"^(?:access|refresh)"),  # As in OpenCode's own auth.json.
-    (_Claim.MAYBE, "secret", r"^(?:sig|x_amz_signature)|secrets|passwords|(?:api|auth|access)_tokens"),
-    # API_KEY_OPENAI, but also PASSWORD_POLICY.
-    (_Claim.MAYBE, "secret", r"(?:password|secret|token|api_key)_(?!id|hash|sha|name|ur[il]|arn|addr)[a-z]+"),
 )
 _NOT_SECRET_NAME = r"""(?x)
-    (?:^|_)(?: public | pub | publishable | site | cache | primary | foreign | sort | partition | idempotency
-      | object | row | storage | page | next | continuation | sync | cancel(?:lation)? | [be]os | pad | unk
-      | sep | cls | mask | start | end | stop | max | min | num | has | is | use | no | per | gpg | host
-    )_(?:key|token|pass)$
+    (?:^|_)(?: page | next | continuation | sync | cancel(?:lation)? | [be]os | pad | unk | sep | cls | mask
+      | start | end | stop | max | min | num | has | is | use | no | per
+    )_(?:token|pass)$
     | ^(?:has|is|no|show|hide|ask|forgot|require|requires|use)_ | ^oldpwd$ | proxy_pass$
 """
 
@@ -96,12 +88,7 @@ _AFTER_NAME = r"""(?x)
           | :-(?=[^\s}]{1,200}\})                                        # a shell default
           | [ \t]{0,40}+(?::=|=>|\?=|=(?![=~])|:(?!:)(?:\*\*)?|：)[ \t]{0,40}+(?![\r\n])
           | >(?=[^<\n]{1,200}</) )
-      | (?P<nearby>
-            [ ](?:for[ ][\w.@ -]{1,40}?[ ])?(?:is|was|to)(?:[ ]now)?:?[ ]
-          | [ ]?(?:[!=]==?|\|\||\?\?|\|)[ ]?
-          | [,(][ ]?(?=["'])
-          | (?:[ ]is|[ ]?[:=])[:\s]{1,40}+(?:```\w{0,10}\s)?
-          | [ \t]{1,9} ) )
+      | (?P<nearby> (?: [ ]is:?[ ] | [ ]?(?:[!=]==?|\|\||\?\?|,)[ ]? ) (?=["'`]) | [ ] ) )
 """
 _QUOTED = r"""(?x)
     [bru@]?(?: \\"(?P<escaped>[^"\n]{1,4000}?)\\"
@@ -131,7 +118,12 @@ def named_values(pattern: str, text: str, folded: str) -> Iterator[Span]:
             continue  # user, password = pair
         following = text[stop : stop + 3]
         setting = _setting(name, tie, before, following)
-        if claim is _Claim.PASSWORD and not quoted and setting is not _Setting.NEARBY:
+        if setting is _Setting.NEARBY:
+            # Only plain words need this: other values are known by their look.
+            is_given = name.isupper() or " is" in tie[0]
+            if not (claim is _Claim.PASSWORD and quoted and is_given and is_literal(text[start:stop])):
+                continue
+        elif claim is _Claim.PASSWORD and not quoted:
             stop = _end_of_passphrase(text, start, stop)
             quoted = " " in text[start:stop]
         if _is_secret(text[start:stop][:200], claim, setting, quoted, following, name):
@@ -150,8 +142,6 @@ def _full_name(before: str, cue: str) -> str:
         return "api_key"  # In prose, or in OpenCode's auth.json: {"type": "api", "key": …}
     if cue == "pass" and before.endswith(("-passin ", "-passout ", "-pass ", "-password ")):
         return "-password"  # openssl -passin pass:value
-    if cue.lower() == "pass" and before.endswith(("tests ", "checks ", "--- ")):
-        return "outcome"
     return before[len(before.rstrip(_NAME_CHARACTERS)) :] + cue
 
 
@@ -190,33 +180,35 @@ def _end_of_passphrase(text: str, start: int, end: int) -> int:
     return end
 
 
+def _is_label(value: str) -> bool:
+    """Like "Enter your password" in any language, or the middle of `"password=" + value + "&"`."""
+    if value[0] == "+" == value[-1]:
+        return True
+    if " " in value and value[0].isupper() and not PROSE_WORDS.isdisjoint(words_of(value)):
+        return True
+    is_wording = " " in value or (value.isalpha() and (value.istitle() or not value.isascii()))
+    return is_wording and names_a_password(value)
+
+
 def _is_secret(value: str, claim: _Claim, setting: _Setting, quoted: bool, following: str, name: str) -> bool:
     if value.isdigit() and len(value) >= 6 and "pass" in name.lower():
         return claim is _Claim.PASSWORD or (claim is _Claim.CREDENTIAL and quoted)
-    if len(value) < 3 or (setting is _Setting.NEARBY and not quoted and not looks_made_up(value)):
+    if len(value) < 3 or value == name:
         return False
     if is_placeholder(value) or regex(LOCATION).match(value):
         return False
-    if claim is _Claim.MAYBE:
-        is_hash = name.endswith(("key", "Key", "_id", "Id")) and regex(UUID_OR_HASH).match(value)
-        return not is_hash and bool(regex(r"[\w+/=.:,~-]+").fullmatch(value)) and looks_random(value, 20)
     if not quoted and is_expression(value) and (setting is not _Setting.SHELL or has_code_word(value)):
         return False
     if looks_random(value):
         return True
-    if setting is _Setting.NEARBY:
-        if claim is _Claim.PASSWORD and quoted and name.isupper() and is_literal(value):
-            return True
-        is_long_enough = claim is _Claim.PASSWORD or (len(value) >= 16 and value.isalnum())
-        return is_long_enough and looks_made_up(value) and not is_variable(value)
     if setting is _Setting.SHELL:
         is_plain_word = value.isalpha() and value.islower() and len(value) < 8
         return not is_stand_in(value) and (claim is _Claim.PASSWORD or not is_plain_word)
     if quoted:
         if claim is _Claim.PASSWORD:
-            return not is_stand_in(value) and not is_label(value)
+            return not is_stand_in(value) and not _is_label(value)
         # Lexers and state machines have tokens too, and theirs are plain names.
-        may_be_words = "key" in name.lower() or not regex(r"[A-Za-z_]+").fullmatch(value)
+        may_be_words = "key" in name.lower() or not value.replace("_", "").isalpha()
         return looks_made_up(value) or (may_be_words and len(value) >= 12 and is_literal(value))
     if looks_made_up(value):
         if claim is _Claim.PASSWORD and "_" not in value and following[:1] in ("", "\r", "\n"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .values import Span, looks_random, regex
+from .values import Span, regex
 
 _PROVIDER_TOKENS = {
     "anthropic-key": r"sk-ant-[\w-]{16,}",
@@ -20,20 +20,15 @@ _PROVIDER_TOKENS = {
     "docker-token": r"dckr_[po]at_[\w-]{24,}",
     "sendgrid-key": r"SG\.[\w-]{20,24}\.[\w-]{30,}",
     "telegram-token": r"(?:(?<=/)bot)?\d{8,10}:AA[\w-]{30,}",
-    "discord-token": r"[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}",
     "azure-key": r"[\w~.-]{3}\dQ~[\w~.-]{31,}",
     "private-key": r"AGE-SECRET-KEY-1[A-Z0-9]{40,}",
     "jwt": r"(?<![\w-]-)eyJ[\w-]{10,4000}+\.(?:[\w-]{8,}|(?=\.\w))(?:\.{1,2}[\w-]{8,}){0,3}",
+    # Smaller providers' keys are known by their look, but for those that look like a hash or an id.
     "api-key": r"""
-        (?: sk- | sk_ | csk- | gsk_ | xai- | pplx- | r8_ | nvapi- | tvly- | fw_ | pcsk_ | lsv2_ | tgp_v1_
-          | do[opr]_v1_ | shp(?:at|ca|pa|ss)_ | sbp_ | sb_secret_ | lin_api_ | ntn_
-          | secret_ | figd_ | sntry[su]_ | gl(?:sa|c)_ | hv[sbr]\. | dp\.(?:pt|st|sa|ct)\. | pul- | PMAK-
-          | ATATT | ATCTT | nf[pcou]_ | vc[pkiar]_ | pscale_ | tskey- | rubygems_ | sq0(?:atp|csp)- | NRAK-
-          | xkeysib- | ph[xs]_ | fm2_ | rnd_ | ops_eyJ | napi_ | wandb_v1_ | cf[ua]t_ | ctx7sk-
-        ) (?=[\w-]{0,24}?[A-Za-z0-9]{9}) [\w-]{24,} (?:[+/=][\w+/=-]{8,}|={1,2})?
-        | [A-Za-z0-9]{14}\.atlasv1\.[\w-]{50,} | EAA[A-Z][A-Za-z0-9]{90,}+(?![+/=]) | sk\.eyJ[\w.-]{40,}[\w-]
-        | dapi[0-9a-f]{32,} | (?:SK|key-|fc-)[0-9a-f]{32}\b | [0-9a-f]{32}-us\d{1,2}\b
-        | re_[A-Za-z0-9]{8}_[A-Za-z0-9]{24}\b | pat[A-Za-z0-9]{14}\.[0-9a-f]{64}
+        (?: do[opr]_v1_ | shp(?:at|ca|pa|ss)_ | sbp_ | lsv2_\w\w_ | pul- | PMAK- | rubygems_ | xkeysib- | ctx7sk-
+          | dapi | SK | fc- | pat[A-Za-z0-9]{14}\. ) (?=[0-9a-f-]{24}) [\w-]{32,}
+        | sntryu_[0-9a-f]{64} | NRAK-[A-Z0-9]{27} | napi_[a-z0-9]{64} | fw_[A-Za-z0-9]{24}\b | ATATT[\w=-]{100,}
+        | [0-9a-f]{32}-us\d{1,2}\b
     """,
 }
 _KINDS = list(_PROVIDER_TOKENS)
@@ -45,6 +40,7 @@ _TOKEN_CHARACTERS = bytes(
     ord("x" if chr(code).isalnum() or chr(code) in "_-~" else " " if code <= 32 else ".")
     for code in range(256)
 )
+_STAND_IN = r"(?i)[-_]x{8,}$|EXAMPLE$|[-_]your[-_]"
 _LONG_RUN = b"x" * 20
 
 
@@ -58,18 +54,5 @@ def provider_tokens(text: str, narrow: bytes) -> Iterator[Span]:
             continue
         for found in regex(_ANY_TOKEN).finditer(text, start, end):
             kind = _KINDS[(found.lastindex or 1) - 1]
-            if _is_real_token(found[0], kind):
+            if not regex(_STAND_IN).search(found[0][:200]):
                 yield found.start(), found.end(), kind
-                if kind == "aws-key" and (secret := regex(_AWS_SECRET).match(text, found.end())):
-                    yield secret.start(1), secret.end(1), kind
-
-
-# The secret half has no prefix, but is usually pasted right after the id.
-_AWS_SECRET = r"(?s).{0,60}?(?<![\w+/])(?![0-9a-f]{40})((?=[\w+/]{0,39}[A-Z])[A-Za-z0-9+/]{40})(?![\w+/])"
-
-
-def _is_real_token(token: str, kind: str) -> bool:
-    if regex(r"(?i)[-_]x{8,}$|EXAMPLE$|[-_]your[-_]").search(token[:200]):
-        return False
-    # Only the short and common prefixes also begin ordinary names, such as sk-learn or secret_manager.
-    return kind not in ("api-key", "discord-token") or looks_random(token[-24:]) or looks_random(token)

@@ -3,6 +3,8 @@
 import re
 from functools import cache
 
+from .randomness import randomness, words_of
+
 Span = tuple[int, int, str]
 """Start, end and kind."""
 
@@ -17,11 +19,6 @@ def regex(pattern: str) -> re.Pattern[str]:
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
-
-
-def words_of(name: str) -> list[str]:
-    """`dbAPIKey2` is db, api, key, 2."""
-    return [word.lower() for word in regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+").findall(name)]
 
 
 SECRET_WORDS = word_set("password passwords passwd passphrase pass pwd pw secret secrets token tokens key")
@@ -43,14 +40,15 @@ _PLACEHOLDER = r"""(?ix)
     \$\{[^}]*\}?$ | \$\( | \$\{\{ | (?-i:\$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_.]*|\d)$) | \$env: | %\w+%$
   | [\w./:@ -]{0,40}?(?: \{\{ | [$\#]\{[a-z_] | \{[a-z_][\w.]{0,40}\} | %\(\w{1,40}\)s )
   | .{0,40}?(?: x{5} | \*{3} | \.{3}$ | …$ ) | \d{4}-\d\d-\d\d[T-]\d\d | (?:ses|msg|prt)_\w{26}$
-  | <[^>]*>$ | <[a-z_-]+$ | <% | \{[\w.:!\[\]'"()]*\}$ | %[sdrvq]$ | \[[a-z _:-]*\]$ | [\W_]*$ | (.)\1*$
+  | <[^>]*>$ | <[a-z_-]+$ | <% | /[*^] | 0123456789
+  | \{[\w.:!\[\]'"()]*\}$ | %[sdrvq]$ | \[[a-z _:-]*\]$ | [\W_]*$ | (.)\1*$
   | (?:[a-z]{1,10}[-_]){0,3}(?:your|insert|replace|enter|paste)(?:[-_ ]?[a-z]+)++$ | [a-z_ -]*[-_ ]here$
   | \*[a-z]+\*$ | \#[0-9a-f]{6}$ | \(?\[[^\]]*\][+*]\)?$ | [a-z_-]{1,12}[-_]$
   | (?:[a-z]+[-_ ]){0,3}(?:example|placeholder|redacted|masked|dummy|fake|change[-_]?me|todo|tbd|n/a|x{3,})
     (?:[-_ ][a-z]+)*+$
 """
 LOCATION = r"(?:~|\.{1,2})?/[a-z_.][a-z0-9_.-]*(?:/[\w.@-]*)*+$|[A-Z]:\\|[a-z]{2,10}://|(?:env|file|arn):"
-UUID_OR_HASH = r"[0-9a-fA-F]{8}-[0-9a-fA-F-]{27}$|(?:[0-9a-f]{40}|[0-9a-f]{64})$|sha\d+[-:]"
+UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){4}[0-9a-fA-F]{8}"
 
 
 def is_placeholder(value: str) -> bool:
@@ -58,20 +56,9 @@ def is_placeholder(value: str) -> bool:
 
 
 def looks_random(value: str, shortest: int = 16) -> bool:
-    """Names fall into a few long words; generated text falls into many short ones."""
     if len(value) < shortest or " " in value:
         return False
-    if regex(r"[0-9a-fA-F-]+").fullmatch(value):
-        return True
-    words = words_of(value[:200])
-    if value.isalnum() and sum(map(str.isdigit, words)) >= 3:
-        return True
-    letters = sum(map(len, words))
-    unreadable = sum(len(word) for word in words if len(word) < 3 or not regex(_READABLE).fullmatch(word))
-    return letters >= shortest * 0.6 and unreadable > letters * 0.4
-
-
-_READABLE = r"(?:[^aeiouy\d]{0,4}[aeiouy]{1,3})++[^aeiouy\d]{0,4}"
+    return bool(regex(r"[0-9a-fA-F-]+").fullmatch(value)) or randomness(value) >= 6
 
 
 def looks_made_up(value: str) -> bool:
@@ -79,14 +66,18 @@ def looks_made_up(value: str) -> bool:
     return looks_random(value) or bool(
         len(value) >= 6
         and regex(r"(?=.*[A-Za-z])(?=.*(?:\d|[!@#$%^&*+][A-Za-z!]))\S+").fullmatch(value)
-        and not regex(_TECHNICAL_TERM).match(value)
+        and not regex(
+            rf"(?x)(?:{TECHNICAL_TERM}|\d[\d.]*[A-Za-z]{{0,5}})(?:[-_./(\[]|[A-Z][a-z]{(3,)}$|$)"
+        ).match(value)
     )
 
 
-_TECHNICAL_TERM = r"""(?ix)
-    (?: (?:base|sha|md|utf|aes|rsa|hs|rs|es|ed|x|u?int|float|bytes|argon|pbkdf|oauth|pkcs|rfc|iso|v|py)
-        [-_\#]?\d+(?:id)? | \d[\d.]*[a-z]{0,5} ) (?:[-_./(\[]|$)
-"""
+TECHNICAL_TERM = (
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z][a-z]{2}))(?i:"
+    r"(?:base|sha|md|utf|aes|rsa|hs|rs|es|ed|x|u?int|float|bytes|argon|pbkdf|o?auth|pkcs|rfc|iso|v|py|python"
+    r"|windows|win|ubuntu|office|route|http|ipv|web|mp|sqlite|boto|secp|chacha|poly|arm|amd|tls|html)[-_#]?\d+(?:id)?"
+    r"|s3(?!c[ru])|ec2|k[38]s|[il]1[08]n|a11y|e2e|(?:log|neo|slf)4j)"
+)
 
 
 def is_expression(value: str) -> bool:
@@ -123,13 +114,3 @@ def is_stand_in(value: str) -> bool:
     if regex(r"[A-Z]+(?:_[A-Z]+)+").fullmatch(value):
         return has_code_word(value)
     return bool(regex(r"[A-Za-z_. -]+").fullmatch(value)) and CODE_WORDS.issuperset(words_of(value))
-
-
-def is_label(value: str) -> bool:
-    """Like "Enter your password", or the middle of `"password=" + value + "&"`."""
-    if value[0] == "+" == value[-1]:
-        return True
-    words = words_of(value)
-    return " " in value and (
-        "password" in words or (value[0].isupper() and not PROSE_WORDS.isdisjoint(words))
-    )

@@ -54,17 +54,3 @@ def authorization_headers(text: str, folded: str) -> Iterator[Span]:
             is_secret = looks_random(value) and not regex(LOCATION + "|AWS4-").match(value)
         if is_secret and not is_placeholder(value):
             yield found.start(2), found.start(2) + len(value), "authorization"
-
-
-def bearer_tokens(text: str, folded: str) -> Iterator[Span]:
-    for found in regex(r"bearer ([\w.~+/=|-]{11,}[\w=])").finditer(folded):
-        value = text[found.start(1) : found.end(1)]
-        if looks_random(value, 12) and not is_placeholder(value):
-            yield found.start(1), found.end(1), "authorization"
-
-
-def cookies(text: str, folded: str) -> Iterator[Span]:
-    for header in regex(r"cookie[\"']?(?::|=| ) ?[\"']?([\w.-]{1,80}=[^\n\"']*)").finditer(folded):
-        for found in regex(r"=([^\s;`]{16,})").finditer(text, *header.span(1)):
-            if looks_random(found[1]) and not is_placeholder(found[1]):
-                yield found.start(1), found.end(1), "cookie"

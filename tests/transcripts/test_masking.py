@@ -1,3 +1,6 @@
+import base64
+from collections import Counter
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -27,6 +30,32 @@ def test_the_marker_names_the_provider(shape):
 @pytest.mark.parametrize("seed", range(3))
 def test_no_made_up_secret_leaks(seed):
     assert [sample.text for sample in made_up.samples(seed) if sample.leaks_from(mask(sample.text))] == []
+
+
+PASTES = [
+    paste for seed in range(10) for paste in made_up.pastes(Path(__file__).with_name("pastes.txt"), seed)
+]
+
+
+def test_secrets_are_known_by_their_look_and_a_cue():
+    """Now and then a drawn value reads like a name, so each paste may slip through in one draw of five."""
+    missed = Counter(
+        at % (len(PASTES) // 10) for at, paste in enumerate(PASTES) if paste.leaks_from(mask(paste.text))
+    )
+    assert [PASTES[at].text for at, times in missed.items() if times > 2] == []
+
+
+def test_hashes_ids_names_paths_and_public_keys_stay():
+    assert [
+        mask(paste.text) for paste in PASTES if not paste.secrets and mask(paste.text) != paste.text
+    ] == []
+
+
+def test_encoded_data_stays_though_a_password_is_spoken_of():
+    data = Random(0).randbytes(3000)
+    for encoded in (base64.b64encode(data), base64.encodebytes(data)):
+        text = f"The icon beside the password field will not load:\n\n{encoded.decode()}"
+        assert mask(text) == text
 
 
 @pytest.mark.parametrize(
@@ -116,6 +145,12 @@ def test_only_the_secret_is_masked(place, secret, kind):
         "pip install sk-learn-extensions-for-python3",
         f"A key starts with {BEGIN} and ends with {END}.",
         "Wrap it in a `<private>` tag, and the rest stays.",
+        "connection failed host=<private> port=443\nWhy?",
+        "10:22:33.123 nsurlsessiond[412] Resolving <private> for task\nWhy?",
+        "SSID: <private>\nBSSID: <private>\nWhy?",
+        "```\nopened <private> for reading\n```\nWhy?",
+        "Cannot reach <private>, retrying (<private>)",
+        "List<Private> items = new ArrayList<Private>(); Rsa<Private>::generate(2048)",
         "Paste <private key> here; </private> closes the tag.",
     ],
 )
@@ -123,9 +158,9 @@ def test_ordinary_text_survives(text):
     assert mask(text) == text
 
 
-def test_an_aws_secret_is_known_by_the_id_before_it():
+def test_both_halves_of_an_aws_key_are_masked():
     key_id = "AKIA" + made_up.draw(Random(0), made_up.UPPER, 16)
-    assert mask(f"ada,{key_id},{KEY_LINE[:40]}") == "ada,[masked:aws-key],[masked:aws-key]"
+    assert mask(f"ada,{key_id},{KEY_LINE[:40]}") == "ada,[masked:aws-key],[masked:secret]"
 
 
 @pytest.mark.parametrize("enabled", [True, False])
@@ -137,6 +172,15 @@ def test_an_aws_secret_is_known_by_the_id_before_it():
         ("a <PRIVATE>b</Private> c <private>d</private>", "a § c §"),
         ("a <private>b <private>c</private> d</private> e", "a § e"),
         ("a <private>b <private>c</private> d\n\ne", "a §"),
+        ("my address is <private> 12 Elm Road\nOslo", "my address is §"),
+        ("Notes: <private>\nmy diagnosis", "Notes: §"),
+        ("pin=<private>otter", "pin=§"),
+        ("地址<private>北京", "地址§"),
+        ("host=<private> failed\n<private> my diagnosis", "host=<private> failed\n§"),
+        ("List<Private> a; <private>b</private> c", "List<Private> a; § c"),
+        ("<private>a host=<private> b</private> c", "§ c"),
+        ("<private>a key=<private> b</private> c</private> d", "§ d"),
+        ("key=<private> b</private> c", "key=§ c"),
     ],
 )
 def test_private_text_is_always_removed(text, expected, enabled):
@@ -151,7 +195,7 @@ def test_turned_off_it_keeps_secrets():
     ("pattern", "text", "expected"),
     [
         (r"ACME-\d+", "see ACME-12.", "see §."),
-        (r"pin (\d+)", "pin 1234 and 5", "pin § and 5"),
+        (r"door (\d+)", "door 1234 and 5", "door § and 5"),
         (r"pin (\d+)|ACME-\d+", "pin 1, ACME-2", "pin §, §"),
         (r"mask\w+|jwt.*", "masks [masked:jwt] stay", "§ [masked:jwt] stay"),
         (r"note:(.*)", "note:a[masked:jwt]b", "note:§[masked:jwt]§"),
@@ -180,6 +224,17 @@ PIECES = [
     *("https://", "ada:", "curl -u ", "mysql -p", "echo ", " | sudo -S", "Authorization: ", "Bearer "),
     *("Cookie: a=", "identified by '", "<private>", "</private>", "[masked:jwt]", "[masked:", "\\n"),
     *("htpasswd -b ", "auth=(", "secret set a -b ", "ENV ", "pass:", " password '"),
+    *(
+        "senha ",
+        "密码是",
+        "id ",
+        "Xk3j9LqPzA8s",
+        "Vel0city!Pine",
+        "123456",
+        "List<Private>",
+        "10:22:33 ",
+        "```",
+    ),
     *(TOKEN, KEY_LINE, BEGIN, END),
 ]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=25).map("".join)

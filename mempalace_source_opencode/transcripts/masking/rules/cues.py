@@ -1,0 +1,170 @@
+"""Words near a value that say what it is, in the major languages."""
+
+import re
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+
+class Strength(IntEnum):
+    NONE = 0
+    HINT = 1  # Accounts or keys are the subject.
+    SECRET = 2
+    PASSWORD = 3  # Secret, and chosen by a person.
+
+
+class Cue(NamedTuple):
+    strength: Strength
+    kind: str
+    word: str
+    # What stands between it and the value.
+    gap: str
+
+    @property
+    def is_strong(self) -> bool:
+        return self.strength > Strength.HINT
+
+    @property
+    def is_near(self) -> bool:
+        return bool(self.strength) and len(self.gap) <= 70 and "\n" not in self.gap
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether the value is given as the thing that the cue names."""
+        return bool(self.strength and _pattern(_TIE).fullmatch(self.gap))
+
+
+_NO_CUE = Cue(Strength.NONE, "secret", "", "")
+
+_PASSWORD = r"""
+    [a-z]*pass[ ]?(?:w(?:or)?d|wort|wörter|phrase|code)s? | pass(?=["']?[ ]?[:=]|[ ]is\b) | pwd? | psk | pin
+  | (?:recovery|backup|unlock)[ ]codes?
+  | [a-z]*kennwort | mot[ ]de[ ]passe | mdp | contrase[ñn]as? | clave | contrasenya | senhas? | palavra[ ]passe
+  | [a-z]*wachtwoord | has[łl][oa] | heslo | jelsz[óo]\w* | parol[aă]\w* | [şs]ifre\w* | l[öo]senord\w*
+  | passord\w* | adgangskode\w* | salasana\w* | lozinka | sandi\w* | kata[ ]laluan | m[ậa]t[ ]kh[ẩa]u | nenosiri
+  | парол\w* | κωδικ\w* | סיסמ | كلمة[ ](?:ال)?(?:مرور|سر) | رمز | گذرواژه | پاس[ ]?ورڈ | पासवर्ड | পাসওয়ার্ড
+  | รหัสผ่าน | 密[码碼] | 口令 | パスワード | 暗証番号 | 비밀[ ]?번호 | 비번 | 암호 | 패스워드
+"""
+_KEY = r"""keys? | \w*schl(?:ü|ue)ssel | cl[ée]f? | llave | chave | chiave | sleutel | klucz | anahtar\w* | kunci
+  | khóa | nyckel | ключ\w* | مفتاح | कुंजी | キー | 鍵 | 키"""
+# Where two begin at the same place, the first wins.
+_CUES = (
+    (
+        Strength.SECRET,
+        "api-key",
+        rf"""(?:api|access|app|licen[cs]e)[ ]?(?:{_KEY}) | (?:clave|{_KEY})[ ](?:d[ae'][ ]?)?api | appid
+        | 密钥 | 秘钥 | 金鑰""",
+    ),
+    (Strength.PASSWORD, "password", _PASSWORD),
+    (
+        Strength.SECRET,
+        "token",
+        r"""[a-z]*tokens? | (?:refresh|access)(?=["']:) | jeton | токен\w* | 令牌 | トークン | 토큰 | टोकन | توكن""",
+    ),
+    (Strength.SECRET, "authorization", r"bearer | authorization"),
+    (Strength.SECRET, "cookie", r"cookies? | [a-z]*sess(?:ion)?id | sid"),
+    (
+        Strength.SECRET,
+        "secret",
+        r"""[a-z]*se[ck]ret[os]? | segred[oi] | segreto | geheim\w* | секрет\w* | シークレット | 시크릿 | 凭[证据]
+        | creden[tcz]i\w+ | creds | zugangsdaten | identifiants | auth | pat | sig | dsn | salt | pepper | hmac
+        | (?:private|priv|signing|encryption|master|shared|preshared)[ ]?key | 私钥 | unseal | seed | totp
+        | (?:my|this|new)[ ]key | key[ ]data""",
+    ),
+    (
+        Strength.HINT,
+        "secret",
+        rf"""{_KEY} | [a-z]+key | log(?:ged|ging)?[ ]?(?:in|on)(?:to)? | sign[ ]?in | user(?:name)? | admin | root
+        | account | pass | [a-z]*connect(?:ion)? | authenticat\w+ | session | code(?==) | sign(?:ing)? | community
+        | unlock\w* | (?:de|en)crypt\w* | keystore | vault | sudo | wpa | wi[ ]?fi | ssid | vpn | rdp | ssh | s?ftp
+        | smtp | imap | ldap | smb\w* | [a-z]*sql[a-z]* | postgres | redis | mongo\w* | localhost
+        | (?<=:)(?:5432|3306|6379|27017) | @[\w ]+\.[a-z.]+[ ]?[/:|]
+        | usu[aá]rio | utilisateur | benutzer\w* | utente | логин\w* | [账帐帳][号號户] | 登[录錄] | ログイン
+        | 로그인 | 계정""",
+    ),
+)
+# What a value is called when it is no secret.
+_PUBLIC_NAME = r"""(?x) \b(?:
+    u?u?ids? | guid | kid | arn | name | version | address | cursor | etag | nonce | commits? | rev(?:ision)?
+  | hash(?:es)? | sha | md | h(?=[ ]1:) | digest | [a-z]*sum | integrity | fingerprint | thumbprint
+  | pub(?:lic|lishable|key)? | site | gpg | peer | recipient | ssh[ ](?:rsa|ed)
+  | öffentliche\w* | p[úu]blica | publique | публичн\w* | 公钥 | 公開鍵
+  | cache | idempotency | partition | primary(?=[ ]key) | foreign | sort | row | object
+  | (?:page|next|continuation|sync)[ ]token | public[ ]key[ ](?:for|of)[ ][\w ]{1,30}
+) (?:[\W\d]*+ (?:key|token|is|was|of|schlüssel|ключ)\b){0,2} [^\w\n]*+ (?:\d++[^\w\n]++)? \Z"""
+# Things that have ids. Unlike the names above, they give way to a strong cue in the same sentence.
+_THING = r"""(?x) \b(?:
+    req(?:uest)? | trace | span | job | run | build | task | event | message | record | transaction | tx | order
+  | invoice | coupon | invite | customer | user(?:name)? | tenant | wallet | project | host | node | pod | container
+  | image | deploy(?:ment)? | bucket | doc(?:ument)? | page | slug | video | file | folder | branch | tag | ref
+  | signature | class | function | method | symbol | chunk | model
+)s? [^\w\n]*+ \Z"""
+_IS = r"""
+    is | was | be | to | now | ist | lautet | auf | es | era | é | è | est | e | to | jest | je | är | er | on | là
+  | adalah | este | para | это | на | هي | هو | है | คือ
+"""
+_TIE = rf"""(?x)
+    (?: [^\n.,;]{{0,50}}? (?: \b(?:{_IS})\b | [:=：是为為はが는은—] ) )? [^\w.,;]{{0,12}} (?:```\w*\s+)?
+  | ["']?[,)] (?:[ ]|\.\w+\()? ["'] | [ ]?=[ ]?[\w. ]{{1,30}}\(b?["']
+"""
+
+
+@cache
+def _pattern(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern)
+
+
+@cache
+def _any_cue() -> re.Pattern[str]:
+    # Not \b, as Chinese and Japanese put no space around a word.
+    groups = "|".join(f"({words})" for _, _, words in _CUES)
+    return re.compile(
+        rf"(?x)(?:(?<![a-z\d])(?=[a-z][^\W\d]{{2}}|pw|my|(?<=:)\d)|(?=[^\0-?A-~]))(?:{groups})(?!(?<=[a-z])[a-z])"
+    )
+
+
+def as_words(text: str) -> str:
+    """`db_apiKey2` is "db api key 2"."""
+    edges = r"[_-]|(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z]|[0-9])|\\[nt]"
+    return _pattern(edges).sub(" ", text).lower()
+
+
+def cue_before(words: str) -> Cue:
+    """The most telling one. A hint counts only in the same line."""
+    cues = [cue for cue in reversed(_cues(words)) if cue.is_strong or cue.is_near]
+    return max(cues, default=_NO_CUE, key=_weight)
+
+
+def _weight(cue: Cue) -> tuple[bool, ...]:
+    return cue.is_strong and cue.is_tied, cue.is_strong and cue.is_near, cue.is_tied, cue.is_strong
+
+
+def cue_after(words: str) -> Cue:
+    """As in "… is the password" and "… as the token"."""
+    if not _pattern(rf"(?x)[\"'`]?[ ]?(?:(?:{_IS}|as|als|como|comme)[ ]|[(#是作がを]|//)").match(words):
+        return _NO_CUE
+    cues = _cues(_pattern(r"[\n.,;]").split(words)[0])
+    return max(cues, default=_NO_CUE)._replace(gap=" after, ")
+
+
+def _cues(words: str) -> list[Cue]:
+    return [
+        Cue(*_CUES[(found.lastindex or 1) - 1][:2], found[0], words[found.end() :])
+        for found in _any_cue().finditer(words)
+    ]
+
+
+def is_called_public(words: str) -> bool:
+    return bool(_pattern(_PUBLIC_NAME).search(words))
+
+
+def is_called_a_thing(words: str) -> bool:
+    return bool(_pattern(_THING).search(words[-30:]))
+
+
+def names_a_secret(text: str) -> bool:
+    return any(cue.is_strong for cue in _cues(as_words(text)))
+
+
+def names_a_password(text: str) -> bool:
+    return any(cue.strength is Strength.PASSWORD for cue in _cues(as_words(text)))

@@ -27,7 +27,7 @@ _Secret = tuple[str, str]
 
 def rules_digest(settings: Settings) -> str:
     masking = (RULES_VERSION, settings.redact, settings.redact_patterns, settings.redact_allow)
-    return digest(KEEPING_VERSION, masking, installed())
+    return digest(KEEPING_VERSION, settings.keep_errors, masking, installed())
 
 
 @lru_cache(maxsize=1)
@@ -81,6 +81,8 @@ def filtered(transcript: Transcript, settings: Settings, earlier: Transcript | N
     changed = []
     for exchange in exchanges:
         old = before.get(exchange.key)
+        if not settings.keep_errors:
+            exchange.errors = []
         # Text that is the same as its filtered self had nothing masked.
         if not (old and _content(old) == _content(exchange)):
             hooks().filter_exchange(exchange=exchange, settings=settings)

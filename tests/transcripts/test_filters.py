@@ -9,7 +9,7 @@ from mempalace_source_opencode import plugins
 from mempalace_source_opencode.hookspecs import hookimpl
 from mempalace_source_opencode.model import Block, Exchange, Header, Transcript
 from mempalace_source_opencode.settings import Settings
-from mempalace_source_opencode.transcripts.filters import filtered, for_query, masked_header
+from mempalace_source_opencode.transcripts.filters import filtered, for_query, masked_header, rules_digest
 from mempalace_source_opencode.transcripts.masking import Masker
 
 from ..helpers import made_up_secrets as made_up
@@ -73,6 +73,13 @@ def test_errors_are_masked_and_only_then_shortened():
     error = f"{'word ' * 37}{TOKEN} {'more ' * 20}\nexit 1"
     (kept,) = filtered(transcript(exchange(1, errors=[error])), SETTINGS).exchanges[0].errors
     assert kept == f"{'word ' * 37}[masked:github…\nexit 1"
+
+
+def test_errors_are_dropped_if_they_are_not_to_be_kept():
+    settings = Settings(keep_errors=False)
+    failed = transcript(exchange(1, errors=["It failed"]), set_aside=[exchange(2, errors=["So did this"])])
+    assert filtered(failed, settings) == transcript(exchange(1), set_aside=[exchange(2)])
+    assert rules_digest(settings) != rules_digest(SETTINGS)
 
 
 def test_turns_set_aside_are_masked_and_share_echoes():

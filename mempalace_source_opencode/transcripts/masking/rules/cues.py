@@ -103,8 +103,15 @@ _IS = r"""
     is | was | be | to | now | ist | lautet | auf | es | era | é | è | est | e | to | jest | je | är | er | on | là
   | adalah | este | para | это | на | هي | هو | है | คือ
 """
+# How a clause about the cue goes on. After "password reset" or "token bug", the subject is something else.
+_GOES_ON = r"""
+    for | of | from | at | in | that | i | we | you | here | still | again | should | will | has | set | changed
+  | value | d[aeiou]s? | del\w* | pour | que | für | vo[mn] | zum? | voor | van | dla | untuk | cho
+"""
 _TIE = rf"""(?x)
-    (?: [^\n.,;]{{0,50}}? (?: \b(?:{_IS})\b | [:=：是为為はが는은—] ) )? [^\w.,;]{{0,12}} (?:```\w*\s+)?
+    (?: (?= [ ](?:{_IS}|{_GOES_ON})\b | (?![ ]?[a-z]) | [ ][a-z]++(?:["']?[ ]?=|["']:) )
+        [^\n.,;]{{0,50}}? (?: \b(?:{_IS})\b | [:=：是为為はが는은—] ) )?
+    [^\w.,;]{{0,12}} (?:```\w*\s+)?
   | ["']?[,)] (?:[ ]|\.\w+\()? ["'] | [ ]?=[ ]?[\w. ]{{1,30}}\(b?["']
 """
 

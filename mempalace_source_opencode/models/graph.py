@@ -23,7 +23,7 @@ _MICROSOFT = {"FusedMatMul", "Gelu", "MatMulIntegerToFloat"}
 _SMOOTHING = 0.55
 # GELU is never below -0.17, so few of the 256 levels need be negative.
 _GELU_FLOOR, _GELU_ZERO = 0.17, 20
-# The busiest neurons of a wide layer are each split in two, which halves their weights and rounding errors.
+# The neurons with the largest weights are each split in two, so that the other weights get finer steps.
 _SPLIT_NEURONS = 16
 # It is the default, but without it ONNX Runtime 1.20 aborts when it makes the weights unsigned.
 _WEIGHT_ZERO = np.int8(0)
@@ -44,7 +44,8 @@ class Graph:
         classifies = "classifier.weight" in weights
 
         rows = self._add("Cast", "rows", to=onnx.TensorProto.FLOAT)
-        x, norm = self._add("ReduceSum", rows, np.array([0]), keepdims=0), "embeddings.LayerNorm"
+        x = self._add("Sum", *(self._add("Gather", rows, np.array(kind)) for kind in range(3)))
+        norm = "embeddings.LayerNorm"
         for number in range(_LAYERS):
             layer = f"encoder.layer.{number}"
             # A classifier reads the first token alone, so the last layer need not compute the others.
@@ -92,7 +93,7 @@ class Graph:
         return self._add("Add", x, self._add("Mul", kept, sizes))
 
     def _feed_forward(self, x: str, layer: str) -> str:
-        narrow, wide = f"{layer}.narrow", f"{layer}.wide"
+        narrow = f"{layer}.narrow"
         sizes = self._channel_sizes(narrow)
         gain, shift = self._parameters(f"{layer}.attention.output.LayerNorm")
         up, up_bias = self._parameters(f"{layer}.intermediate.dense")
@@ -101,11 +102,11 @@ class Graph:
         shift, up_bias = shift + down_bias, up_bias - (down_bias[:, None] * up).sum(axis=0)
         if self._sample:
             neurons = np.arange(len(down))
-            neurons = np.append(neurons, np.argsort(-self._sample[wide].std(axis=0))[:_SPLIT_NEURONS])
+            neurons = np.append(neurons, np.argsort(-np.abs(down).max(axis=1))[:_SPLIT_NEURONS])
             down = (down / np.bincount(neurons).astype(np.float32)[:, None])[neurons]
             up, up_bias = up[:, neurons], up_bias[neurons]
         self._add("LayerNormalization", x, gain / sizes, shift / sizes, epsilon=1e-12, probe=narrow)
-        self._add("Gelu", self._linear(narrow, up * sizes[:, None], up_bias), probe=wide)
+        wide = self._add("Gelu", self._linear(narrow, up * sizes[:, None], up_bias))
         x = self._product_by_token(wide, down) if self._sample else self._add("MatMul", wide, down)
         return self._add("Add", x, self._add("Mul", narrow, sizes))
 

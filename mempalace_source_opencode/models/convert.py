@@ -1,6 +1,7 @@
 """Makes the files that `Encoder` runs from a downloaded model. Only its first use needs this."""
 
 import io
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -77,3 +78,7 @@ def _mappable(model: onnx.ModelProto, file: Path) -> dict[Path, bytes]:
             set_external_data(tensor, data.name, offset, content.write(tensor.raw_data))
             tensor.ClearField("raw_data")
     return {data: content.getvalue(), file: model.SerializeToString()}
+
+
+if __name__ == "__main__":
+    convert(Path(sys.argv[1]), runtime.Files(*map(Path, sys.argv[2:])))

@@ -1,6 +1,8 @@
 """Runs a converted model. The embedder and the reranker differ only in their weights and last step."""
 
 import os
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from functools import cache, wraps
@@ -62,14 +64,32 @@ class Files(NamedTuple):
         try:
             with lock(self.check.with_name("convert.lock")):
                 if not self.are_whole():
-                    from .convert import convert
-
-                    convert(original, self)
-        except Exception as error:  # A full disk, or whatever a damaged download raises in three libraries.
+                    _convert(original, self)
+        except Exception as error:  # A full disk, or whatever reading a damaged download raises.
             raise Failure(
                 f"Cannot make the 8-bit model ({error}). Check that {self.check.parent} can be written, or "
                 f"delete {original} to have it downloaded again."
             ) from error
+
+
+def _convert(original: Path, files: Files) -> None:
+    """In a process of its own: it takes 400 MB, of which a long-lived worker would never give back half."""
+    command: list[str | Path] = [sys.executable, "-P", "-m", f"{__package__}.convert", original, *files]
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except OSError:  # An emulated or embedded Python cannot start itself.
+        from .convert import convert
+
+        return convert(original, files)
+    if done.returncode:
+        last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise RuntimeError(last_line or f"exit status {done.returncode}")
+    return None
 
 
 def core_count() -> int:

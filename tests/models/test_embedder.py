@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from mempalace.embedding import get_embedding_function
 
 from mempalace_source_opencode.errors import Failure
-from mempalace_source_opencode.models import convert, download, minilm, runtime, tokenizer
+from mempalace_source_opencode.models import download, minilm, runtime, tokenizer
 from mempalace_source_opencode.palace import embedding
 from mempalace_source_opencode.palace.embedding import Embedder
 from mempalace_source_opencode.settings import Settings
@@ -94,7 +94,9 @@ def own_copy(empty_cache, monkeypatch):
     return files
 
 
-def test_a_file_that_was_cut_short_is_made_again(own_copy):
+@pytest.mark.parametrize("python", [sys.executable, "no-such-python"], ids=["child", "in process"])
+def test_a_file_that_was_cut_short_is_made_again(own_copy, monkeypatch, python):
+    monkeypatch.setattr(sys, "executable", python)
     own_copy.exact.with_suffix(".data").write_bytes(b"")
     (earlier := download.EMBEDDER.home / "mempalace-opencode-72e084c2.onnx").touch()
     assert Embedder(Settings()).check() == []
@@ -109,7 +111,8 @@ def test_the_exact_model_takes_over_and_says_why(own_copy, monkeypatch, reason):
         monkeypatch.setattr(runtime, "_LEAST_COSINE", 1)
     else:
         own_copy.check.unlink()
-        monkeypatch.setattr(convert, "convert", mock.Mock(side_effect=OSError("No space left on device")))
+        own_copy.table.unlink()
+        own_copy.table.mkdir()  # So that it cannot be written.
     embedder = Embedder(Settings())
     assert embedder.embed(SAMPLES[:2]) == Embedder(Settings(exact_vectors=True)).embed(SAMPLES[:2])
     (note,) = embedder.notes

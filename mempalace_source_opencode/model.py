@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 import msgspec
 
@@ -48,6 +48,9 @@ class Message(msgspec.Struct):
     origin: str = ""
     # For each call that failed: its command or tool on one line, then a few lines of the error.
     errors: list[str] = []
+    id: str = ""
+    # Taken from an older layer, because the import into the newer one seems to have missed it.
+    salvaged: bool = False
 
 
 class Checkpoint(msgspec.Struct, omit_defaults=True):
@@ -69,8 +72,23 @@ class Copy(msgspec.Struct):
     # When it was copied here from an older layer, if it was and the layer can tell.
     copied_at: int | None = None
     left_out: Counter[str] = msgspec.field(default_factory=Counter)
-    # The times of messages that have no parts at all, as after pruning.
+    # The times of messages that have no parts at all, as after pruning, or have a damaged one.
     hollow: set[int] = set()
+    # Files or tables that were passed over.
+    damaged: list[str] = []
+    checkpoint: Checkpoint = msgspec.field(default_factory=Checkpoint)
+
+
+class Removals(msgspec.Struct):
+    """What a layer can tell about the messages that it no longer has."""
+
+    # Those that OpenCode was asked to remove, whole or in part.
+    ids: set[str] = set()
+    times: set[int] = set()
+    # Every message that is gone and was later than this time was undone.
+    undone_after: int | None = None
+    # Anything else went by accident.
+    complete: bool = False
 
 
 class Listing(msgspec.Struct):
@@ -97,6 +115,13 @@ class Layer(Protocol):
         """Files of which one changes with any change, or None if there is no such short list."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class KeepsHistory(Protocol):
+    """A layer with a record of its own writes."""
+
+    def removals(self, session_id: str, since: Checkpoint) -> Removals: ...
 
 
 def origin_of(layer: Layer) -> str:

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mempalace_source_opencode.errors import Unreadable, UsageFailure
-from mempalace_source_opencode.model import Block, Copy, Exchange, Header, Transcript
+from mempalace_source_opencode.model import Block, Exchange, Header, Transcript
 from mempalace_source_opencode.palace.cutting import Cutter
 from mempalace_source_opencode.stores.decoding import decode, without_bulk
-from mempalace_source_opencode.stores.messages import InfoV1, MessageList, decode_part
+from mempalace_source_opencode.stores.messages import InfoV1, MessageList, decode_part, decode_v2
 from mempalace_source_opencode.support import dates
 from mempalace_source_opencode.transcripts.exchanges import exchanges_of
 from mempalace_source_opencode.transcripts.format import parse, render
@@ -134,13 +134,12 @@ document = st.recursive(
 )
 
 
-def pruned(value, depth=1):
+def pruned(value):
     if isinstance(value, list):
-        return [pruned(item, depth + 1) for item in value]
+        return [pruned(item) for item in value]
     if not isinstance(value, dict):
         return value
-    bulk = ("diffs", "output", "content") if depth > 1 else ("diffs", "output")
-    return {key: None if key in bulk else pruned(item, depth + 1) for key, item in value.items()}
+    return {key: None if key == "diffs" else pruned(item) for key, item in value.items()}
 
 
 @given(document, st.integers(1, 9), st.sampled_from([None, 1]))
@@ -159,11 +158,11 @@ def test_any_message_is_refused_or_gives_text_that_can_be_stored(role, extra, ra
     parts = [{"type": kind, "tool": name, "text": name, "state": state} for kind, name, state in raw_parts]
     collected = MessageList(None)
     with suppress(msgspec.ValidationError):
-        collected.add_v2("a", 1, role, json.dumps({"content": parts, **extra}).encode())
+        collected.add_v2("a", decode_v2(role, json.dumps({"content": parts, **extra}).encode(), 1))
     with suppress(msgspec.ValidationError):
         info = decode(json.dumps({**extra, "role": role}).encode(), InfoV1)
         collected.add_v1("b", 2, info, [decode_part(json.dumps(part | extra).encode()) for part in parts])
-    exchanges, _ = exchanges_of(Copy(Header("s", 0, 0), collected.finish()))
+    exchanges, _ = exchanges_of(collected.as_copy(Header("s", 0, 0)))
     assert b"\\u0000" not in msgspec.json.encode(exchanges).replace(b"\\\\", b"")
 
 

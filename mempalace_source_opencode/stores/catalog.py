@@ -1,21 +1,42 @@
 """Every conversation in a set of stores, whichever layers hold it."""
 
 import re
+import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from functools import reduce
 from pathlib import Path
 
 import msgspec
 
 from ..errors import Unreadable
-from ..model import Copy, Header, Layer, Listing, origin_of
+from ..model import Checkpoint, Copy, Header, KeepsHistory, Layer, Listing, Removals, origin_of
 from ..plugins import hooks
 from .merge import merge
 
 # An id becomes a file name and part of a command line.
 SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
+
+
+class Reading(msgspec.Struct):
+    """A conversation from all the layers that could be read."""
+
+    copy: Copy
+    # Here and in `checkpoints`, which is by origin, the layer that wins is first.
+    layers: list[Layer]
+    checkpoints: dict[str, Checkpoint]
+    # Of layers that may be readable next time. Lasting damage is in the copy.
+    failures: list[str]
+
+    def removals(self, earlier: dict[str, Checkpoint]) -> Removals:
+        """Any layer's log can show a removal, but only the one in use can rule one out."""
+        found = [
+            layer.removals(self.copy.header.id, earlier.get(origin_of(layer), Checkpoint()))
+            if isinstance(layer, KeepsHistory)
+            else Removals()
+            for layer in self.layers
+        ]
+        return msgspec.structs.replace(found[0], times={time for each in found for time in each.times})
 
 
 class Conversation(msgspec.Struct):
@@ -36,14 +57,44 @@ class Conversation(msgspec.Struct):
         return {origin_of(layer): listing.fingerprint for layer, listing in self.copies}
 
     def read(self) -> Copy:
-        copies = []
+        return self.reading().copy
+
+    def reading(self) -> Reading:
+        """Raises only if no layer can be read."""
+        read: list[tuple[Layer, Copy]] = []
+        failed: list[tuple[Layer, Listing, Unreadable]] = []
         for layer, listing in self.copies:
-            with _reading(f"{listing.header.id} in {layer.path}"):
-                copies.append(layer.read(listing.header.id))
-            origin = origin_of(layer)
-            for message in copies[-1].messages:
-                message.origin = origin
-        return reduce(merge, copies)
+            try:
+                read.append((layer, _copy_in(layer, listing.header.id)))
+            except Unreadable as problem:
+                failed.append((layer, listing, problem))
+        if not read:
+            raise failed[0][2]
+        checkpoints = {origin_of(layer): copy.checkpoint for layer, copy in read}
+        reading = Reading(merge(read), [layer for layer, _ in read], checkpoints, [])
+        for layer, listing, failure in failed:
+            if _may_pass(failure):
+                listing.fingerprint = ""  # So that it does not count as read.
+                reading.failures.append(str(failure))
+            else:
+                reading.copy.damaged.append(f"{listing.header.id} in {layer.path} ({failure.__cause__})")
+        return reading
+
+
+def _copy_in(layer: Layer, session_id: str) -> Copy:
+    with _reading(f"{session_id} in {layer.path}"):
+        copy = layer.read(session_id)
+    origin = origin_of(layer)
+    for message in copy.messages:
+        message.origin = origin
+    return copy
+
+
+def _may_pass(problem: BaseException | None) -> bool:
+    """A lock, a permission or a failing disk, and not the content itself."""
+    return problem is not None and (
+        isinstance(problem, OSError | sqlite3.OperationalError) or _may_pass(problem.__cause__)
+    )
 
 
 @contextmanager

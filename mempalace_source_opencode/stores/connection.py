@@ -1,11 +1,12 @@
 """Read-only access to one SQLite file, in short transactions and bounded memory."""
 
 import os
+import re
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
@@ -14,6 +15,12 @@ from ..errors import Unreadable
 from .decoding import LARGE_ROW, without_bulk
 
 T = TypeVar("T")
+_CONTENTS = sa.table("sqlite_master", sa.column("name"))
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite refuses a URI with a host, so a UNC path's server becomes part of the path."""
+    return re.sub("^file://(?!/)", "file:////", path.as_uri())
 
 
 class Database:
@@ -24,7 +31,7 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         # A reader must create side files. Where it cannot and there is no WAL, nothing is writing either.
         frozen = not self.wal.exists() and not os.access(self.path.parent, os.W_OK)
-        uri = f"{self.path.as_uri()}?{'immutable=1' if frozen else 'mode=ro'}"
+        uri = f"{sqlite_uri(self.path)}?{'immutable=1' if frozen else 'mode=ro'}"
         connection = sqlite3.connect(uri, uri=True, timeout=5, isolation_level=None)
         connection.text_factory = partial(str, encoding="utf-8", errors="replace")
         return connection
@@ -46,12 +53,16 @@ class Database:
         except sqlite3.Error as error:
             raise Unreadable(str(error)) from error
 
-    def columns(self, wanted: tuple[str, ...]) -> dict[str, set[str]]:
-        """The columns of each of the `wanted` tables that exists."""
+    def columns(self, wanted: Collection[str]) -> dict[str, set[str]]:
+        """The columns of each of the `wanted` tables that exists. One that cannot be opened has none."""
         query = sa.text("SELECT name FROM pragma_table_info(:table)")
         with self.snapshot() as connection:
-            found = {table: set(connection.scalars(query, {"table": table})) for table in wanted}
-        return {table: names for table, names in found.items() if names}
+            existing = connection.scalars(sa.select(_CONTENTS.c.name).where(_CONTENTS.c.name.in_(wanted)))
+            found: dict[str, set[str]] = {table: set() for table in existing}
+            for table, names in found.items():
+                with suppress(sa.exc.DBAPIError):
+                    names.update(connection.scalars(query, {"table": table}))
+        return found
 
     def rows(self, query: "DataQuery", session_id: str, parse: Callable[..., T]) -> list[T]:
         """Inside a snapshot: `parse(*fields, data)` of each of a conversation's rows, in no set order."""
@@ -84,14 +95,11 @@ class Database:
 class DataQuery:
     """Selects a conversation's rows from a table with a JSON `data` column."""
 
-    def __init__(self, table: str, *fields: str) -> None:
-        self.table = table
-        rowid: sa.ColumnClause[int] = sa.literal_column("rowid")
-        rows: sa.Select[*tuple[Any, ...]] = (
-            sa.select(*map(sa.column, fields))
-            .select_from(sa.table(table))
-            .where(sa.column("session_id") == sa.bindparam("session"))
+    def __init__(self, table: sa.TableClause, *fields: sa.ColumnElement[Any]) -> None:
+        self.table = table.name
+        rows: sa.Select[*tuple[Any, ...]] = sa.select(*fields).where(
+            table.c.session_id == sa.bindparam("session")
         )
         # As bytes, since the JSON decoder would only encode text again.
-        self.whole = rows.add_columns(sa.literal_column("CAST(data AS BLOB)"))
-        self.keys = rows.add_columns(rowid)
+        self.whole = rows.add_columns(sa.cast(table.c.data, sa.LargeBinary))
+        self.keys = rows.add_columns(sa.column("rowid"))

@@ -18,12 +18,20 @@ Json = bytes | msgspec.Raw
 LARGE_ROW = 8 << 20
 MESSAGE_LIMIT = 64 << 20
 
-# Diffs, tool output and attached files. `content` is bulk only inside a tool's state or input.
+# Errors are looked for in this much of each end of a tool's output.
+OUTPUT_END = 32 << 10
+
+# Diffs and attached files.
 _BULK = re.compile(
-    rb'"(?:diffs?|patch|filediff|before|after|output|attachments|data|url|oldString|newString|preview'
-    rb'|display|diagnostics|system|response|error|content)"'
+    rb'"(?:diffs?|patch|filediff|before|after|attachments|data|ur[il]|oldString|newString|preview'
+    rb'|display|diagnostics|system|response)"'
 )
+# `content` is output only inside a tool's state or input.
+_OUTPUT = (b'"output"', b'"error"', b'"content"')
+_IN_STRING = b"text"
 _STRING_BODY = re.compile(rb'[^"\\]*+(?:\\.[^"\\]*+)*+', re.DOTALL)
+# Not an escaped backslash and then the letter.
+_LINE_END = re.compile(rb"(?<!\\)(?:\\\\)*+\\n")
 _STRUCTURE = re.compile(rb'["{}\[\],:]')
 
 
@@ -46,25 +54,38 @@ def decode(raw: Json, kind: type[T]) -> T:
 
 
 def without_bulk(chunks: Iterable[bytes]) -> bytes:
-    """The same JSON with null for each bulky value, in memory that does not depend on their size."""
+    """The same JSON with null for each bulky value, and only the ends of each tool output.
+
+    The memory used does not depend on their size.
+    """
     kept = bytearray()
-    depth = 0
+    depth = last_string = 0
+    # The depth of the value that is being left out, and of the output that is being cut down.
     skipping_at: int | None = None
-    last_string = 0
+    output_at: int | None = None
+    is_cut = False
     for mark, piece in _tokens(chunks):
-        if skipping_at == depth and mark in (b",", b"}"):
-            skipping_at = None
+        if mark in (b",", b"}"):
+            skipping_at = None if skipping_at == depth else skipping_at
+            output_at = None if output_at == depth else output_at
         depth += (mark in (b"{", b"[")) - (mark in (b"}", b"]"))
         if skipping_at is not None:
             continue
+        if is_cut and mark != _IN_STRING:
+            kept[last_string:], is_cut = _whole_lines(kept[last_string:]), False
         if mark == b'"':
             last_string = len(kept)
         kept += piece
-        if mark == b":":
+        if mark == _IN_STRING and output_at is not None and len(kept) - last_string > 2 * OUTPUT_END:
+            del kept[last_string + OUTPUT_END : -OUTPUT_END]
+            is_cut = True
+        elif mark == b":":
             key = bytes(kept[last_string:-1]).rstrip()
-            if _BULK.fullmatch(key) and (key, depth) != (b'"content"', 1):
+            if _BULK.fullmatch(key):
                 kept += b"null"
                 skipping_at = depth
+            elif output_at is None and key in _OUTPUT and (key, depth) != (b'"content"', 1):
+                output_at = depth
         if len(kept) > MESSAGE_LIMIT:
             raise Unreadable(
                 f"a message has over {MESSAGE_LIMIT >> 20} MB of text. Delete that message in OpenCode"
@@ -72,8 +93,15 @@ def without_bulk(chunks: Iterable[bytes]) -> bytes:
     return bytes(kept)
 
 
+def _whole_lines(ends: bytearray) -> bytearray:
+    """The two ends of a JSON string as one, without the lines that were cut through."""
+    head = max((found.end() for found in _LINE_END.finditer(ends, 0, OUTPUT_END)), default=1)
+    tail = _LINE_END.search(ends, OUTPUT_END + 1)
+    return ends[:head] + (ends[tail.end() :] if tail else b'"')
+
+
 def _tokens(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
-    """Pieces of the input, each with the structural character or opening quote that it is, if any."""
+    """Pieces of the input, each marked as a structural character, an opening quote, `_IN_STRING` or not."""
     in_string = False
     carried = b""
     for chunk in chunks:
@@ -82,7 +110,7 @@ def _tokens(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
             if in_string:
                 end = _STRING_BODY.match(chunk, at).end()  # type: ignore[union-attr]
                 in_string = chunk[end : end + 1] != b'"'
-                yield b"", chunk[at : end + (not in_string)]
+                yield _IN_STRING, chunk[at : end + (not in_string)]
                 if in_string:
                     carried = chunk[end:]  # Half an escape.
                 at = end + 1

@@ -13,7 +13,7 @@ from ..hookspecs import hookimpl
 from ..model import Copy, Header, Layer, Listing
 from ..support.atomic import stamp
 from .decoding import decode
-from .messages import InfoV1, MessageList, decode_part
+from .messages import InfoV1, MessageList, decode_part, decode_v2
 from .sessions import Session
 
 FILE_LIMIT = 1 << 30
@@ -75,14 +75,14 @@ class _ExportFile:
             if info := message.info:
                 collected.add_v1(info.id, info.time.created, info, [*map(decode_part, message.parts)])
             elif message.type:
-                collected.add_v2(message.id, 0, message.type, raw)
+                collected.add_v2(message.id, decode_v2(message.type, raw))
             else:
                 raise Unreadable("its messages are in a layout that we do not know. Export it again")
-        messages = collected.finish()
-        texts = [block.text for message in messages for block in message.blocks if block.role == message.role]
+        copy = collected.as_copy(header)
+        texts = [block.text for m in copy.messages for block in m.blocks if block.role == m.role]
         if texts and all(map(_SANITIZED.fullmatch, texts)):
             return Copy(header, [], left_out=Counter({"sanitized exports": 1}))
-        return Copy(header, messages, left_out=collected.left_out, hollow=collected.hollow)
+        return copy
 
     def watched(self) -> list[Path]:
         return [self.path]

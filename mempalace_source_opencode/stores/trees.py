@@ -1,10 +1,14 @@
 """The JSON trees: one for each project in 0.5, and one for all of them up to 1.1."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Collection, Iterator
-from functools import partial
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property, partial
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -12,8 +16,13 @@ from ..hookspecs import hookimpl
 from ..model import Copy, Header, Layer, Listing
 from ..support.atomic import digest, stamp
 from .decoding import LARGE_ROW, decode, without_bulk
-from .messages import InfoV1, MessageList, decode_part
+from .messages import DAMAGED_PART, InfoV1, MessageList, Part, Times, decode_info, decode_part
 from .sessions import NO_PROJECT, Session
+
+T = TypeVar("T")
+
+_MOST_WATCHED = 1000
+_CLOCK = re.compile("msg_([0-9a-f]{9})")
 
 
 class _Project(msgspec.Struct):
@@ -37,14 +46,36 @@ def _id(file: str) -> str:
     return os.path.basename(file).removesuffix(".json")
 
 
+def _decoded(file: str | Path, parse: Callable[[bytes], T], damaged: list[str]) -> T | None:
+    """A crash can leave a file empty or full of NULs. If it is ever mended, its stamp changes."""
+    try:
+        return parse(_content(file))
+    except (ValueError, RecursionError):
+        damaged.append(str(file))
+        return None
+
+
+def _guessed_info(message_id: str, parts: list[Part], near: float) -> InfoV1:
+    """For a message whose own file is damaged. An id begins with the low 36 bits of its time."""
+    clock = _CLOCK.match(message_id)
+    time = near + (int(clock[1], 16) - near + 2**35) % 2**36 - 2**35 if clock else near
+    is_reply = any(part.type in ("step-start", "step-finish", "tool", "reasoning") for part in parts)
+    return InfoV1("assistant" if is_reply else "user", message_id, Times(max(time, 0), completed=time))
+
+
 class _Tree:
     name = "json"
     generation = 1
     session_glob = "session/*/*.json"
+    # A new project, conversation or message adds an entry to one of these folders.
+    folder_globs: tuple[str, ...] = ("session", "session/*", "project", "project/*.json", "message", "part")
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._session_files = {file.stem: file for file in path.glob(self.session_glob)}
+
+    @cached_property
+    def _session_files(self) -> dict[str, Path]:
+        return {file.stem: file for file in self.path.glob(self.session_glob)}
 
     def _message_folder(self, session_file: Path) -> str:
         return os.path.join(self.path, "message", session_file.stem)
@@ -52,15 +83,21 @@ class _Tree:
     def _part_folder(self, session_file: Path, message_id: str) -> str:
         return os.path.join(self.path, "part", message_id)
 
-    def _header(self, session: Session, session_file: Path) -> Header:
-        project = self.path / "project" / f"{session_file.parent.name}.json"
+    def _session(self, session_file: Path, damaged: list[str]) -> Session:
+        if session := _decoded(session_file, partial(decode, kind=Session), damaged):
+            return session
+        times = [info.time.created for info in self._infos(session_file)] or [0]
+        return Session(session_file.stem, Times(min(times), max(times)))
+
+    def _header(self, session: Session, session_file: Path, damaged: list[str]) -> Header:
+        file = self.path / "project" / f"{session_file.parent.name}.json"
         session.project_id = session.project_id or session_file.parent.name
-        worktree = decode(_content(project), _Project).worktree if project.exists() else ""
-        return session.header(worktree, self._infos(session_file))
+        project = _decoded(file, partial(decode, kind=_Project), damaged) if file.exists() else None
+        return session.header(project.worktree if project else "", self._infos(session_file))
 
     def _infos(self, session_file: Path) -> Iterator[InfoV1]:
-        for file in _json_files(self._message_folder(session_file)):
-            yield msgspec.structs.replace(decode(_content(file), InfoV1), id=_id(file))
+        files = _json_files(self._message_folder(session_file))
+        return filter(None, (_decoded(file, decode_info, []) for file in files))
 
     def listings(self, only: Collection[str], left_out: Counter[str]) -> Iterator[Listing]:
         for session_id, session_file in self._session_files.items():
@@ -71,23 +108,48 @@ class _Tree:
             parts = [p for m in messages for p in _json_files(self._part_folder(session_file, _id(m)))]
             fingerprint = digest(stamp(session_file), *map(stamp, messages + parts))
             try:
-                header = self._header(decode(_content(session_file), Session), session_file)
-            except (OSError, ValueError, RecursionError):
+                header = self._header(self._session(session_file, []), session_file, [])
+            except OSError:
                 header = Header(session_id, 0, 0)  # Reading it fails in turn, and is reported then.
             yield Listing(header, fingerprint)
 
     def read(self, session_id: str) -> Copy:
         session_file = self._session_files[session_id]
-        session = decode(_content(session_file), Session)
+        damaged: list[str] = []
+        session = self._session(session_file, damaged)
+        found = []
+        for file in _json_files(self._message_folder(session_file)):
+            part_files = _json_files(self._part_folder(session_file, _id(file)))
+            parts = [_decoded(part, decode_part, damaged) or DAMAGED_PART for part in part_files]
+            info = _decoded(file, decode_info, damaged) or _guessed_info(
+                _id(file), parts, session.time.created
+            )
+            found.append((info.time.created, _id(file), info, parts))
         messages = MessageList(session.revert)
-        for info in sorted(self._infos(session_file), key=lambda info: (info.time.created, info.id)):
-            parts = [decode_part(_content(p)) for p in _json_files(self._part_folder(session_file, info.id))]
-            messages.add_v1(info.id, info.time.created, info, parts)
-        header = self._header(session, session_file)
-        return Copy(header, messages.finish(), left_out=messages.left_out, hollow=messages.hollow)
+        for time, message_id, info, parts in sorted(found, key=itemgetter(0, 1)):
+            messages.add_v1(message_id, time, info, parts)
+        copy = messages.as_copy(self._header(session, session_file, damaged))
+        copy.damaged = damaged
+        return copy
 
-    def watched(self) -> None:
-        return None
+    def watched(self) -> list[Path]:
+        """Every file of a small tree. In a large one, every sign of a new message, an undo or a new title.
+
+        OpenCode rewrites a file in place while its turn runs, so the latest files are watched too. That
+        leaves out only an edit of an old part, which is found when anything else changes.
+        """
+        sessions = list(self.path.glob(self.session_glob))
+        folders = [path for pattern in self.folder_globs for path in self.path.glob(pattern)]
+        latest = sorted(sessions, key=lambda file: stamp(self._message_folder(file)), reverse=True)
+        content = (path for session_file in latest for path in self._content_paths(session_file))
+        return [self.path, *folders, *sessions, *map(Path, islice(content, _MOST_WATCHED))]
+
+    def _content_paths(self, session_file: Path) -> Iterator[str]:
+        """The latest message first."""
+        yield (folder := self._message_folder(session_file))
+        for file in sorted(_json_files(folder), key=stamp, reverse=True):
+            parts = self._part_folder(session_file, _id(file))
+            yield from (file, parts, *_json_files(parts))
 
     def close(self) -> None:
         pass
@@ -96,6 +158,7 @@ class _Tree:
 class _ProjectTrees(_Tree):
     generation = 0
     session_glob = "*/storage/session/info/*.json"
+    folder_globs = ("*", "*/storage", "*/storage/session", "*/storage/session/*", "*/storage/session/part/*")
 
     def _message_folder(self, session_file: Path) -> str:
         return os.path.join(session_file.parent.parent, "message", session_file.stem)
@@ -103,7 +166,7 @@ class _ProjectTrees(_Tree):
     def _part_folder(self, session_file: Path, message_id: str) -> str:
         return os.path.join(session_file.parent.parent, "part", session_file.stem, message_id)
 
-    def _header(self, session: Session, session_file: Path) -> Header:
+    def _header(self, session: Session, session_file: Path, damaged: list[str]) -> Header:
         session.project_id = NO_PROJECT if session_file.parents[3].name == NO_PROJECT else None
         return session.header(messages=self._infos(session_file))
 
@@ -112,4 +175,8 @@ class _ProjectTrees(_Tree):
 def find_layers(path: Path) -> list[Layer]:
     trees = (_Tree(path / "storage"), _ProjectTrees(path / "project"))
     # Other programs have a `storage/session` too, but not with OpenCode's ids.
-    return [tree for tree in trees if any(name.startswith("ses_") for name in tree._session_files)]
+    return [
+        tree
+        for tree in trees
+        if any(file.name.startswith("ses_") for file in tree.path.glob(tree.session_glob))
+    ]

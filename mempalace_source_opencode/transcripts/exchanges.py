@@ -7,8 +7,6 @@ from ..model import Block, Copy, Exchange, Message
 from ..support.atomic import digest
 from ..support.path_matching import is_under
 
-_MOST_COMMANDS = 30
-
 
 def exchanges_of(copy: Copy) -> tuple[list[Exchange], list[str]]:
     """The exchanges that stand, not yet filtered, and the keys of those that were undone."""
@@ -16,8 +14,11 @@ def exchanges_of(copy: Copy) -> tuple[list[Exchange], list[str]]:
     keys: set[str] = set()
     for messages in _turns(copy.messages):
         first = messages[0]
+        if first.role == "user" and not any(m.blocks or m.files or m.commands for m in messages):
+            continue  # Its parts were pruned, or are still to be written.
+        prompt = first.blocks[0].text if first.role == "user" and first.blocks else ""
         # Forks and migrations change a message's id, but not its time or words.
-        key = digest(first.time, first.blocks[0].text if first.role == "user" else "", length=12)
+        key = digest(first.time, prompt, length=12)
         while key in keys:
             key = digest(key, length=12)
         keys.add(key)
@@ -41,22 +42,22 @@ def _turns(messages: list[Message]) -> Iterator[list[Message]]:
 
 
 def _exchange(key: str, reach: int, messages: list[Message], directory: str) -> Exchange:
-    files = (_relative(file, directory) for message in messages for file in message.files)
-    commands = list(
-        dict.fromkeys(_first_line(command) for message in messages for command in message.commands)
-    )
-    if len(commands) > _MOST_COMMANDS:
-        commands[_MOST_COMMANDS:] = [f"(and {len(commands) - _MOST_COMMANDS} more)"]
-    return Exchange(
-        key=key,
-        time=messages[0].time,
-        reach=reach,
-        origin=messages[0].origin,
-        model=next((message.model for message in reversed(messages) if message.model), ""),
-        blocks=[block for message in messages for block in _blocks(message)],
-        files=list(dict.fromkeys(filter(None, files))),
-        commands=list(filter(None, commands)),
-    )
+    first = messages[0]
+    exchange = Exchange(key, first.time, reach, first.origin, lost=first.salvaged)
+    for message in messages:
+        exchange.model = message.model or exchange.model
+        exchange.blocks += _blocks(message)
+        exchange.files += message.files
+        exchange.commands += message.commands
+        exchange.errors += message.errors
+    exchange.files = _distinct(_relative(file, directory) for file in exchange.files)
+    exchange.commands = _distinct(map(first_line, exchange.commands))
+    exchange.errors = _distinct(exchange.errors)
+    return exchange
+
+
+def _distinct(items: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, items)))
 
 
 def joined_by_speaker(blocks: Iterable[Block]) -> list[Block]:
@@ -69,7 +70,8 @@ def joined_by_speaker(blocks: Iterable[Block]) -> list[Block]:
 
 def _blocks(message: Message) -> list[Block]:
     """A reply is filtered whole, as `<private>` runs to its end. A prompt's parts may each be a plugin's."""
-    return message.blocks if message.role == "user" else joined_by_speaker(message.blocks)
+    is_whole = message.role == "user" or len(message.blocks) < 2
+    return message.blocks if is_whole else joined_by_speaker(message.blocks)
 
 
 def _relative(file: str, directory: str) -> str:
@@ -78,7 +80,7 @@ def _relative(file: str, directory: str) -> str:
     return file
 
 
-def _first_line(command: str) -> str:
+def first_line(command: str) -> str:
     """The rest is usually the body of a file or a script."""
     first, _, rest = command.strip().replace("\\\n", " ").partition("\n")
     return f"{first} …" if rest else first

@@ -1,0 +1,182 @@
+"""Turns that are gone from a store: undone, lost, or set aside because nobody can tell."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+
+from mempalace_source_opencode.support.locations import Places
+from mempalace_source_opencode.transcripts.folder import Folder
+
+from ..helpers.pipeline import sync
+from ..helpers.released import released
+from ..helpers.store import Store, tool
+
+
+def exported(session, **options):
+    """The standing and the set-aside turns' words, after an export."""
+    sync(export_only=True, **options)
+    transcript = Folder(Places.of()).load(session)
+    return tuple(
+        " ".join(word for exchange in exchanges for block in exchange.blocks for word in block.text.split())
+        for exchanges in (transcript.exchanges, transcript.set_aside)
+    )
+
+
+def opened(home, kind):
+    store = Store(home.store, log=kind == "1.x")
+    if kind == "2.x":
+        store.migrate()
+    if kind == "no sequence":
+        store.db.execute(
+            "CREATE TRIGGER t AFTER INSERT ON event_sequence BEGIN DELETE FROM event_sequence; END"
+        )
+    return closing(store)
+
+
+@pytest.fixture(params=["1.x", "2.x"])
+def either(home, request):
+    with opened(home, request.param) as store:
+        yield store
+
+
+@pytest.fixture
+def old_store(home):
+    """As releases before 1.17 keep it."""
+    with opened(home, "no sequence") as store:
+        yield store
+
+
+@pytest.mark.parametrize("kind", ["1.x", "2.x", "no log"])
+@pytest.mark.parametrize("lost", [1, 3])
+def test_a_restore_and_a_prompt_lose_nothing_even_without_the_state(home, kind, lost):
+    with opened(home, kind) as store:
+        session = store.talk("a", "A")
+        backup = store.backup()
+        for _ in range(lost):
+            store.turn(session, "b", "B")
+        exported(session)
+        store.restore(backup)
+        store.turn(session, "c", "C")
+        shutil.rmtree(home.state)
+        assert exported(session, sessions=[session]) == (f"a A {'b B ' * lost}c C", "")
+        store.turn(session, "d", "D")
+        assert exported(session) == (f"a A {'b B ' * lost}c C d D", "")
+
+
+def test_a_restore_is_seen_after_the_sequence_has_passed_its_old_count(either):
+    session = either.talk("a", "A")
+    backup = either.backup()
+    either.turn(session, "b", "B")
+    exported(session)
+    either.restore(backup)
+    for word in "cde":
+        either.turn(session, word, word.upper())
+    assert exported(session) == ("a A b B c C d D e E", "")
+
+
+def test_a_transcript_of_the_first_release_survives_a_restore(home, store):
+    session = store.talk("a", "A")
+    backup = store.backup()
+    store.turn(session, "b", "B")
+    released(home, "export")
+    store.restore(backup)
+    store.turn(session, "c", "C")
+    assert exported(session) == ("a A b B c C", "")
+
+
+@pytest.mark.parametrize("seen", [True, False])
+def test_an_undo_leaves_the_transcript(home, either, seen):
+    session = either.talk("a", "A")
+    mistake = either.turn(session, "mistake", "B")
+    exported(session)
+    either.undo(session, mistake)
+    if seen:
+        exported(session)
+    either.turn(session, "c", "C")
+    assert exported(session) == ("a A c C", "")
+    assert "mistake" not in (home.transcripts / f"{session}.md").read_text(encoding="utf-8")
+
+
+def test_pruned_rows_stay_while_an_undo_beside_them_goes(either):
+    session = either.talk("a", "A")
+    either.turn(session, "b", "B")
+    mistake = either.turn(session, "c", "C")
+    exported(session)
+    table = "session_message" if either.is_2 else "message"
+    either.db.execute(f"DELETE FROM {table} WHERE id IN (?, ?)", either.messages(session)[:2])
+    either.undo(session, mistake)
+    either.turn(session, "d", "D")
+    assert exported(session) == ("a A b B d D", "")
+
+
+@pytest.mark.parametrize("seen", [True, False])
+def test_a_conversation_pruned_to_nothing_can_go_on(either, seen):
+    session = either.talk("a", "A")
+    exported(session)
+    either.db.execute(f"DELETE FROM {'session_message' if either.is_2 else 'message'}")
+    if seen:
+        exported(session)
+    either.turn(session, "b", "B")
+    assert exported(session) == ("a A b B", "")
+
+
+def test_a_backup_from_the_middle_of_a_reply_takes_none_of_it(either):
+    session = either.talk("a", "A")
+    backup = either.backup()
+    either.message(session, "assistant", "more", tool("edit", filePath="f"))
+    exported(session)
+    either.restore(backup)
+    for word in "bc":
+        either.turn(session, word, word.upper())
+        assert exported(session)[0].startswith("a A more b B")
+    assert Folder(Places.of()).load(session).exchanges[0].files == ["f"]
+
+
+@pytest.mark.parametrize("pruned", [0, 1])
+def test_half_a_pruned_turn_stays_whole_and_single(store, pruned):
+    session = store.talk("a", "A")
+    store.turn(session, "b", "B")
+    exported(session)
+    store.db.execute("DELETE FROM part WHERE message_id = ?", [store.messages(session)[2 + pruned]])
+    store.turn(session, "c", "C")
+    assert exported(session) == ("a A b B c C", "")
+
+
+def test_a_deleted_or_edited_message_is_followed(store):
+    session = store.talk("a", "A")
+    store.turn(session, "b", "B")
+    exported(session)
+    prompt, *_, reply = store.messages(session)
+    store.edit(session, prompt, "edited")
+    store.delete_message(session, reply)
+    assert exported(session) == ("edited A b", "")
+
+
+@pytest.mark.parametrize("others", ["older", "gone"])
+def test_other_conversations_show_that_the_store_went_back(old_store, others):
+    session, other = old_store.talk("a", "A"), old_store.talk("x", "X")
+    backup = old_store.backup()
+    for _ in range(3):
+        old_store.turn(other if others == "older" else old_store.session(), "y", "Y")
+    old_store.turn(session, "b", "B")
+    exported(session)
+    old_store.restore(backup)
+    old_store.turn(session, "c", "C")
+    assert exported(session, sessions=[session]) == ("a A b B c C", "")
+
+
+def test_without_evidence_turns_are_set_aside_until_they_are_back(old_store):
+    session = old_store.talk("a", "A")
+    early = old_store.backup()
+    old_store.turn(session, "b", "B")
+    late = old_store.backup()
+    exported(session)
+    old_store.restore(early)
+    old_store.turn(session, "c", "C")
+    (note,) = sync(export_only=True).notes
+    assert f"restore {session}" in note
+    assert exported(session) == ("a A c C", "b B")
+    old_store.restore(late)
+    old_store.turn(session, "d", "D")
+    assert exported(session) == ("a A b B d D", "c C")

@@ -70,7 +70,9 @@ class Database:
         # SQLite refuses a larger value before it loads it.
         limit = self._driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGE_ROW)
         try:
-            return [parse(*row) for row in self._connection.execute(query.whole, session)]
+            # Closed also when `parse` fails, since an open cursor holds its lock.
+            with self._connection.execute(query.whole, session) as result:
+                return [parse(*row) for row in result]
         except sa.exc.DataError:
             rows = self._connection.execute(query.keys, session).all()
             return [parse(*fields, self._stream(query.table, rowid)) for *fields, rowid in rows]

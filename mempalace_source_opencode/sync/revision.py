@@ -31,7 +31,9 @@ def next_transcript(
         return old and with_all_lost(old, origins)
     header = found.header
     if old and found.damaged and not header.title:
+        # The session's own file is damaged. It had the title, and any pending undo.
         header = replace(old.header, updated=max(old.header.updated, header.updated))
+        exchanges = [exchange for exchange in exchanges if exchange.key not in old.retired]
     fresh = Transcript(header, origins, exchanges, sorted(undone), checkpoints=reading.checkpoints)
     evidence = Evidence(found.hollow, partial(reading.removals, old.checkpoints if old else {}))
     new = revise(old, filtered(fresh, settings, earlier=old), evidence)

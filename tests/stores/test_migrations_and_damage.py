@@ -129,7 +129,10 @@ def test_one_damaged_file_is_named_once_and_costs_only_itself(home, name, synced
     assert sync(export_only=True, limit=1000).notes == []
     if (name, synced, kind) == ("v1.1.65-json", False, "part"):
         del whole[session][0][0][0]
-    assert exported() == whole
+    found = exported()
+    if (name, synced, kind) == ("v1.1.65-json", False, "session"):
+        assert "elderundone" in str(found[session].pop())  # Only that file knew of the undo.
+    assert found == whole
     assert Folder(Places.of()).load(session).set_aside == []
 
 
@@ -167,9 +170,7 @@ def test_a_layer_that_fails_for_now_is_tried_again(home, monkeypatch):
     store = home.unpack(IMPORTED)
     whole = exported()
     start_again(home)
-    change(
-        store, f"DELETE FROM part WHERE message_id IN ({imported_ids(store)})"
-    )
+    change(store, f"DELETE FROM part WHERE message_id IN ({imported_ids(store)})")
     with monkeypatch.context() as patch:
         patch.setattr(trees._Tree, "read", lambda *_: os.listdir(store / "unplugged"))
         assert exported(code=3) != whole

@@ -30,31 +30,40 @@ def mutated(value, data):
     return value
 
 
-def assert_read_or_refused(store, only=()):
+def was_read(store, only=()):
+    """False if any of it was refused, or if no words came out."""
+    words = 0
     with Catalog([str(store)]) as catalog:
         for conversation in catalog.scan(only).conversations.values():
-            with suppress(Unreadable):
+            try:
                 found = conversation.read()
-                transcript = Transcript(found.header, [*conversation.fingerprints], exchanges_of(found)[0])
-                content = render(filtered(transcript, Settings())).encode()
-                try:
-                    assert parse(content.decode()) == transcript
-                except Unreadable as error:
-                    raise AssertionError("we wrote what we cannot read") from error
+            except Unreadable:
+                return False
+            transcript = Transcript(found.header, [*conversation.fingerprints], exchanges_of(found)[0])
+            assert parse(render(filtered(transcript, Settings())).encode().decode()) == transcript
+            words += sum(len(exchange.blocks) for exchange in transcript.exchanges)
+    return words > 0 and not catalog.errors
+
+
+def assert_many_were_read(outcomes):
+    """Many values are of no use to us, so their damage must cost nothing."""
+    assert sum(outcomes) > len(outcomes) / 5
 
 
 @pytest.mark.parametrize("name", ["v1.19.5", "v2.2.5"])
 def test_a_mutated_export(home, name):
     exports = sorted(home.unpack(name).glob("exports/*.json"))
+    outcomes = []
 
     @given(st.sampled_from(exports), st.data())
     def check(export, data):
         (file := home.path / "mutated.json").write_text(
             json.dumps(mutated(json.loads(export.read_text()), data))
         )
-        assert_read_or_refused(file)
+        outcomes.append(was_read(file))
 
     check()
+    assert_many_were_read(outcomes)
 
 
 @pytest.mark.parametrize("name", ["v1.19.5", "v2.2.5"])
@@ -65,6 +74,7 @@ def test_a_mutated_database(home, name):
         database.execute("PRAGMA journal_mode=DELETE")
         tables = [table for (table,) in database.execute("SELECT name FROM sqlite_master") if table in TABLES]
         rows = {table: database.execute(f"SELECT rowid AS at, * FROM {table}").fetchall() for table in tables}
+    outcomes = []
 
     @given(st.sampled_from([table for table in tables if rows[table]]), st.data())
     def check(table, data):
@@ -78,6 +88,7 @@ def test_a_mutated_database(home, name):
         with closing(sqlite3.connect(file)) as database, suppress(sqlite3.IntegrityError), database:
             database.execute("PRAGMA synchronous=OFF")
             database.execute(f'UPDATE {table} SET "{column}" = ? WHERE rowid = ?', [value, row["at"]])
-        assert_read_or_refused(file, only=[row["session_id"]] if "session_id" in row else ())
+        outcomes.append(was_read(file, only=[row["session_id"]] if "session_id" in row else ()))
 
     check()
+    assert_many_were_read(outcomes)

@@ -4,7 +4,6 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Collection
 from functools import cache, partial
-from itertools import pairwise
 
 from ..model import Checkpoint, Copy, KeepsHistory, Layer, Message
 
@@ -20,14 +19,15 @@ def merge(copies: list[tuple[Layer, Copy]]) -> Copy:
     held = [(layer, copy) for layer, copy in copies if copy.messages] or copies[:1]
     merged = held[0][1]
     merged.damaged = [place for _, copy in copies for place in copy.damaged]
-    removed = cache(partial(_removed_ids, [layer for layer, _ in held], merged.header.id))
     seen = set(_by_identity(merged)) if len(held) > 1 else set()
-    for at, ((newer_layer, _), (layer, older)) in enumerate(pairwise(held)):
+    for at, (layer, older) in enumerate(held[1:], 1):
+        newer = [other for other, _ in held[:at]]
+        # A copy of the store, or an export, lies elsewhere and was never migrated into this one.
         was_migrated = any(
-            other.generation > layer.generation and other.path.parent == layer.path.parent
-            for other, _ in held[: at + 1]
+            other.generation > layer.generation and other.path.parent == layer.path.parent for other in newer
         )
-        was_imported = was_migrated and newer_layer.generation < _SECOND_GENERATION
+        was_imported = was_migrated and newer[-1].generation < _SECOND_GENERATION
+        removed = cache(partial(_removed_ids, newer, merged.header.id))
         _take_in(merged, older, seen, removed, was_migrated=was_migrated, was_imported=was_imported)
     return merged
 

@@ -28,6 +28,7 @@ class Settings(msgspec.Struct, frozen=True):
     redact_patterns: list[str] = []
     redact_allow: list[str] = []
     exact_vectors: bool = False
+    rerank: bool = True
     recall_at_start: bool = True
     recall_at_start_chars: Size = 4000
     recall_per_prompt: bool = True

@@ -15,6 +15,7 @@ COMMANDS = (
     "sync",
     "export",
     "status",
+    "search",
     "sessions",
     "show",
     "verify",

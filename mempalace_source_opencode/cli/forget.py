@@ -19,7 +19,7 @@ from ..sync.request import Request, Scope
 from ..sync.state import State
 from ..transcripts.filters import masker
 from .common import confirmed, json_option, palace_option, say, say_json, warn, yes_option
-from .running import finish, run, session_id_in, wait_option
+from .running import finish, run, wait_option, whole_ids
 
 _MOST_LINES = 30
 
@@ -49,7 +49,7 @@ def command(
     if sum(map(bool, (sessions, project, before, listing))) != 1:
         raise UsageFailure("Give exactly one of: session ids, --project PATH, --before DATE, --list.")
     target = Target(
-        [session_id_in(session) for session in sessions],
+        whole_ids(sessions, default_stores()),
         spellings(project) if project else [],
         dates.parse_date(before) if before else None,
     )

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from ..errors import Exit, Failure, UsageFailure
 from ..stores.locations import default_stores
-from ..support.dates import parse_date
+from ..support.dates import parse_period
+from ..support.locations import Places
 from ..support.path_matching import spellings
 from ..support.progress import ProgressBar
 from ..sync.request import Report, Request, Scope
@@ -63,9 +64,19 @@ wait_option = click.option(
 )  # fmt: skip
 
 
-def session_id_in(text: str) -> str:
-    """An id, or what a search hit or a transcript's name shows of one."""
-    return text.strip().replace("\\", "/").rstrip("/").rpartition("/")[2].removesuffix(".md")
+def whole_ids(given: Sequence[str], stores: list[str]) -> list[str]:
+    """Each may be the start of an id that the transcripts, the forget list or the stores have."""
+    if not given:
+        return []
+    from ..privacy.forget_list import ForgetList
+    from ..search.session_ids import resolve_session, session_id_in
+    from ..stores.catalog import headers_in
+    from ..transcripts.folder import Folder
+
+    known = {*Folder(Places.of()).ids(), *ForgetList(Places.of()).ids}
+    if not known.issuperset(map(session_id_in, given)):
+        known.update(header.id for header in headers_in(stores))
+    return [resolve_session(text, known) for text in given]
 
 
 def scope_from(
@@ -86,18 +97,16 @@ def scope_from(
         raise UsageFailure(f"{path} already names a project. Give either that or --project.")
     if not all(word.strip() for word in (*projects, *sessions)):
         raise UsageFailure("--project and --session cannot be empty.")
-    scope = replace(
+    first, last = parse_period(since, until)
+    return replace(
         scope,
         projects=scope.projects or [spelling for project in projects for spelling in spellings(project)],
-        sessions=[session_id_in(session) for session in sessions],
-        since=None if since is None else parse_date(since),
-        until=None if until is None else parse_date(until, end=True),
+        sessions=whole_ids(sessions, scope.stores),
+        since=first,
+        until=last,
         limit=limit,
         include_subagents=include_subagents,
     )
-    if scope.since is not None and scope.until is not None and scope.since >= scope.until:
-        raise UsageFailure(f"--since {since} is after --until {until}. Swap them.")
-    return scope
 
 
 class _Interruption:

@@ -44,6 +44,14 @@ def parse_date(text: str, *, end: bool = False) -> int:
         raise UsageFailure(f"Cannot read {text!r} as a date. {_EXAMPLES}") from error
 
 
+def parse_period(since: str | None, until: str | None) -> tuple[int | None, int | None]:
+    first = None if since is None else parse_date(since)
+    last = None if until is None else parse_date(until, end=True)
+    if first is not None and last is not None and first >= last:
+        raise UsageFailure(f"--since {since} is after --until {until}. Swap them.")
+    return first, last
+
+
 def _parse(text: str, end: bool) -> datetime:
     from dateutil.relativedelta import relativedelta
 

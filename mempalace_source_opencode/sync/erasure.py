@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from ..errors import Busy
+from ..index import database as word_index
 from ..palace.identity import palace_exists
 from ..privacy.forget import clear_briefings
 from ..support import atomic
@@ -33,7 +34,8 @@ def erase_from_our_files(places: Places, state: State) -> None:
             theirs.add_erasures(session_ids, ["palace"])
             theirs.erase_remains()
         atomic.remove(state_file(other).with_name("idle.json"))
-    # SEARCH: erase the word index here, and delete that of each other palace.
+        word_index.discard(other)
+    word_index.erase_remains(places)
     state.erase_remains()
     state.clear_erasures("ours", session_ids)
 

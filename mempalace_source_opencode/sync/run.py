@@ -5,6 +5,7 @@ import sysconfig
 from collections.abc import Iterator
 from itertools import filterfalse
 
+from ..index.database import index_file
 from ..palace.identity import mark_file
 from ..palace.metadata import Row
 from ..stores.catalog import Catalog
@@ -14,6 +15,7 @@ from .control import Control
 from .erasure import erase_from_our_files, erase_from_palace
 from .export import Exporter
 from .idle import IdleCheck
+from .indexing import update_index
 from .palace_changes import discard_if_replaced, learn_palace
 from .plan import Plan
 from .request import Report, Request, tally
@@ -38,7 +40,8 @@ def run(
         explain_absence(request, found, report)
 
     plan.settle(chosen)
-    # SEARCH: update the word index here, unless request.dry_run.
+    if not request.dry_run:
+        update_index(request, found, plan, report, control)
     if does_upkeep:
         erase_from_our_files(request.places, state)
     if request.export_only:
@@ -89,5 +92,12 @@ def _watch_stores(idle: IdleCheck, request: Request, catalog: Catalog) -> None:
 
 def _record_idle(idle: IdleCheck, request: Request, plan: Plan, report: Report) -> None:
     places = request.places
-    ours = [places.transcripts, places.wings, places.homes, places.choices, state_file(places)]
+    ours = [
+        places.transcripts,
+        places.wings,
+        places.homes,
+        places.choices,
+        state_file(places),
+        index_file(places),
+    ]
     idle.save([*ours, mark_file(places.palace), *plan.wings.config_files()], [places.palace], report.left_out)

@@ -270,6 +270,11 @@ class State:
         query = f"SELECT id FROM drawers WHERE status = {_CONFIRMED} AND id {_AMONG}"
         return {drawer_id for (drawer_id,) in self._query(query, drawer_ids)}
 
+    def provisional_among(self, drawer_ids: Collection[str]) -> dict[str, str]:
+        """Those that we filed through a hub, each with the id that it gave."""
+        query = f"SELECT id, provisional_id FROM drawers WHERE status = {_PROVISIONAL} AND id {_AMONG}"
+        return dict(self._query(query, drawer_ids))
+
     def with_drawers(self, session_ids: Collection[str] | None = None) -> set[str]:
         select = "SELECT DISTINCT session FROM drawers"
         rows = (

@@ -1,0 +1,1 @@
+"""Getting conversations back: searching, listing and reading them."""

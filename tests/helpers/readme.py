@@ -23,7 +23,7 @@ def follow_readme(home, programs):
         for command in shell_commands("README.md")
         if command.startswith("mempalace")
     }
-    (hits,) = (text for command, text in printed.items() if command.startswith("mempalace search"))
+    (hits,) = (text for command, text in printed.items() if command.startswith("mempalace-opencode search"))
     assert "amberfox" in hits
     assert "Installed the timer" in printed["mempalace-opencode setup"]
     try:

@@ -17,6 +17,7 @@ _LONGEST = 300
 _BASE64_LINE = r"[A-Za-z0-9+/]{60}"
 # It also matches backwards.
 _LINE_BREAK = r"(?:\s|\\[nr]|[nr]\\|[\"'+>,]){1,20}"
+_VARIABLE = r"\b[A-Z][A-Z\d_]{2,}=[\"']?"
 _COMMIT_DIGEST_OR_UUID = rf"(?:.*[_-])?[0-9a-fA-F]{{40}}|[0-9a-f]{{64}}|{UUID}"
 
 
@@ -59,7 +60,7 @@ def _kind(place: _Place, look: Look) -> str | None:
 
 
 def _is_part_of_something(place: _Place, look: Look) -> bool:
-    """Of code, an e-mail address, a data URL, or a block of base64 such as a certificate."""
+    """Of code, an e-mail address, a data URL, an AWS resource's name, or a block of base64 such as a certificate."""
     before, value, after = place
     if after[:1] in ("(", "[") and look < Look.SECRET:
         return True
@@ -72,6 +73,7 @@ def _is_part_of_something(place: _Place, look: Look) -> bool:
     return (
         before[-1:] + after[:1] == "{}"
         or before.endswith(";base64,")
+        or ("arn:" in before and place.follows(r"\barn:\S+", 90))
         or bool(regex(_LINE_BREAK + _BASE64_LINE).match(before[::-1]))
     )
 
@@ -80,7 +82,8 @@ def _cue(place: _Place) -> Cue:
     cue = cue_before(as_words(place.before))
     if not cue.is_tied:
         cue = max(cue, cue_after(as_words(place.after[:40])), key=lambda cue: cue.strength)
-    if not cue.strength and place.follows(r"\b[A-Z][A-Z\d_]{2,}=[\"']?"):
+    is_short = len(place.value) < 16 and place.value.isupper()
+    if not (cue.strength or is_short) and place.follows(_VARIABLE):
         return Cue(Strength.HINT, "secret", "", "=")  # The environment is where secrets are kept.
     return cue
 
@@ -94,6 +97,8 @@ def _is_secret(place: _Place, look: Look, cue: Cue) -> bool:
         # A link's parameter or a log's field has a name of its own, which did not call it a secret.
         if place.follows(r"[?&][\w.-]{1,40}=") or place.after[:1] in ("(", "["):
             return False
+        if place.follows(r"[!#-~]{120}", 120):
+            return False  # Encoded data or minified code.
         if look < Look.SECRET and place.follows(r"\b(?!value=|default=)[a-z_]+="):
             return False
     match look:
@@ -128,7 +133,7 @@ def _is_numbered_password(place: _Place, cue: Cue) -> bool:
         return True
     if not (cue.is_near and regex(r"[A-Za-z_-]{3,}\d{2,}(?:[A-Z][a-z]+)?").fullmatch(value)):
         return False
-    if place.follows(r"(?:\badmin|\broot|@\w+\.[\w.]+) ?[/:] ?|\w / "):
+    if place.follows(r"(?:\badmin|\broot|@\w+\.[\w.]+) ?[/:] ?|\w / |@\w+\.[\w.]+[\"'], ?[\"']"):
         return True
     if not value[:2].istitle():
         return cue.strength is Strength.PASSWORD and bool(regex(r"[a-z_]+\d{3,}").fullmatch(value))
@@ -140,5 +145,6 @@ def _is_hex_key(place: _Place, cue: Cue) -> bool:
         return True
     if regex(_COMMIT_DIGEST_OR_UUID).fullmatch(place.value):
         # These come up in any talk of passwords, so they must be given as the secret.
-        return cue.is_tied and (cue.is_strong or place.follows(r"_KEY\W+"))
+        is_setting = place.follows(r"_KEY\W+") or (len(place.value) == 64 and place.follows(_VARIABLE))
+        return cue.is_tied and (cue.is_strong or is_setting)
     return cue.is_tied or (cue.is_strong and cue.is_near and not place.follows(r"\w[\"']: ?[\"']"))

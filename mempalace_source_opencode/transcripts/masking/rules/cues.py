@@ -37,10 +37,10 @@ class Cue(NamedTuple):
 _NO_CUE = Cue(Strength.NONE, "secret", "", "")
 
 _PASSWORD = r"""
-    [a-z]*pass[ ]?(?:w(?:or)?d|wort|wörter|phrase|code)s? | pass(?=["']?[ ]?[:=]|[ ]is\b) | pwd? | psk | pin
-  | (?:recovery|backup|unlock)[ ]codes?
+    [a-z]*pass[ ]?(?:w(?:or)?d|wort|wörter|phrase|code)s? | pass(?=["']?[ ]?[:=]|[ ]is\b) | psk | pin
+  | [a-z]*pwd? | (?<=\n)pass(?=[ ]) | auth[ ]pass | (?:recovery|backup|unlock)[ ]codes?
   | [a-z]*kennwort | mot[ ]de[ ]passe | mdp | contrase[ñn]as? | clave | contrasenya | senhas? | palavra[ ]passe
-  | [a-z]*wachtwoord | has[łl][oa] | heslo | jelsz[óo]\w* | parol[aă]\w* | [şs]ifre\w* | l[öo]senord\w*
+  | [a-z]*wachtwoord | has[łl][oa] | hesl[oa] | jelsz[óo]\w* | parol[aă]\w* | [şs]ifre\w* | l[öo]senord\w*
   | passord\w* | adgangskode\w* | salasana\w* | lozinka | sandi\w* | kata[ ]laluan | m[ậa]t[ ]kh[ẩa]u | nenosiri
   | парол\w* | κωδικ\w* | סיסמ | كلمة[ ](?:ال)?(?:مرور|سر) | رمز | گذرواژه | پاس[ ]?ورڈ | पासवर्ड | পাসওয়ার্ড
   | รหัสผ่าน | 密[码碼] | 口令 | パスワード | 暗証番号 | 비밀[ ]?번호 | 비번 | 암호 | 패스워드
@@ -78,14 +78,14 @@ _CUES = (
         | account | pass | [a-z]*connect(?:ion)? | authenticat\w+ | session | code(?==) | sign(?:ing)? | community
         | unlock\w* | (?:de|en)crypt\w* | keystore | vault | sudo | wpa | wi[ ]?fi | ssid | vpn | rdp | ssh | s?ftp
         | smtp | imap | ldap | smb\w* | [a-z]*sql[a-z]* | postgres | redis | mongo\w* | localhost
-        | (?<=:)(?:5432|3306|6379|27017) | @[\w ]+\.[a-z.]+[ ]?[/:|]
-        | usu[aá]rio | utilisateur | benutzer\w* | utente | логин\w* | [账帐帳][号號户] | 登[录錄] | ログイン
+        | (?<=:)(?:5432|3306|6379|27017) | @[\w ]+\.[a-z.]+(?:[ ]?[/:|]|["'],)
+        | protected | bcrypt | openssl | zugang | usu[aá]rio | utilisateur | benutzer\w* | utente | логин\w* | [账帐帳][号號户] | 登[录錄] | ログイン
         | 로그인 | 계정""",
     ),
 )
 # What a value is called when it is no secret.
 _PUBLIC_NAME = r"""(?x) \b(?:
-    u?u?ids? | guid | kid | arn | name | version | address | cursor | etag | nonce | commits? | rev(?:ision)?
+    u?u?ids? | guid | kid | arn | name | version | address | cursor | etag | nonce | boundary | commits? | rev(?:ision)?
   | hash(?:es)? | sha | md | h(?=[ ]1:) | digest | [a-z]*sum | integrity | fingerprint | thumbprint
   | pub(?:lic|lishable|key)? | site | gpg | peer | recipient | ssh[ ](?:rsa|ed)
   | öffentliche\w* | p[úu]blica | publique | публичн\w* | 公钥 | 公開鍵
@@ -97,10 +97,10 @@ _THING = r"""(?x) \b(?:
     req(?:uest)? | trace | span | job | run | build | task | event | message | record | transaction | tx | order
   | invoice | coupon | invite | customer | user(?:name)? | tenant | wallet | project | host | node | pod | container
   | image | deploy(?:ment)? | bucket | doc(?:ument)? | page | slug | video | file | folder | branch | tag | ref
-  | signature | class | function | method | symbol | chunk | model
+  | signature | class | function | method | symbol | chunk | model | cluster | number | [a-z]*sheet
 )s? [^\w\n]*+ \Z"""
 _IS = r"""
-    is | was | be | to | now | ist | lautet | auf | es | era | é | è | est | e | to | jest | je | är | er | on | là
+    is | was | be | to | now | contains | ist | lautet | auf | es | era | é | è | est | e | to | jest | je | är | er | on | là
   | adalah | este | para | это | на | هي | هو | है | คือ
 """
 # How a clause about the cue goes on. After "password reset" or "token bug", the subject is something else.
@@ -109,10 +109,10 @@ _GOES_ON = r"""
   | value | d[aeiou]s? | del\w* | pour | que | für | vo[mn] | zum? | voor | van | dla | untuk | cho
 """
 _TIE = rf"""(?x)
-    (?: (?= [ ](?:{_IS}|{_GOES_ON})\b | (?![ ]?[a-z]) | [ ][a-z]++(?:["']?[ ]?=|["']:) )
+    (?: (?= [ ](?:{_IS}|{_GOES_ON})\b | (?![ ]?[a-z]|[?&/]) | [ ][a-z]++(?:["']?[ ]?=|["']:) )
         [^\n.,;]{{0,50}}? (?: \b(?:{_IS})\b | [:=：是为為はが는은—] ) )?
     [^\w.,;]{{0,12}} (?:```\w*\s+)?
-  | ["']?[,)] (?:[ ]|\.\w+\()? ["'] | [ ]?=[ ]?[\w. ]{{1,30}}\(b?["']
+  | 's[ ] | ["']?[,)] (?:[ ]|\.\w+\()? ["'] | [ ]?=[ ]?[\w. ]{{1,30}}\(b?["']
 """
 
 

@@ -34,13 +34,13 @@ class Look(IntEnum):
 
 _SYMBOL = r"[!@#$%^&*?+]"
 _NOT_A_VALUE = r"""(?x)
-    [\d.:/_TZ+-]*$ | 0x | v?\d+\.\d                                  # a number, date or version
+    [\d.:/_TZ+-]*$ | 0x | \d+\#[a-z] | v?\d+\.\d                                  # a number, date or version
   | [A-Z]{2,10}(?:-\d+)+$ | GHSA-                                    # a ticket or advisory
   | .*\.[a-z]{2,5}\d?$ | .*@[\^~v]?\d+(?:\.|$)(?<!\d\d)              # a file, host or package
-  | (?:ses|msg|prt|call|toolu|chatcmpl|resp|req)[_-]                 # an id from OpenCode or a model
-  | [a-z]{3,4}_[0-9a-f]{12}[A-Za-z0-9]{14}$
-  | sha\d+- | Qm\w{44}$ | [0-9a-f]{7,}$                              # a digest
-  | pk[_-] | AAAA[BCE] | age1 | MIGfMA | MII.{3}AN | MFkwEw | MCowBQ  # a public key
+  | (?:ses|msg|prt|call|toolu|chatcmpl|resp|req)[_-]                 # an id from OpenCode, a model or GitHub
+  | [a-z]{3,4}_[0-9a-f]{12}[A-Za-z0-9]{14}$ | [A-Z]{1,5}_k[wg]D
+  | sha\d+- | Qm\w{44}$ | baf[ky] | [0-9a-f]{7,}$                              # a digest
+  | pk[_-] | AAAA[BCE] | age1 | bc1 | MIGfMA | MII.{3}AN | MFkwEw | MCowBQ  # a public key
   | _Z[A-Z]{0,3}\d+[a-z]\w*$                                         # a linker's name
   | .*(?i:abcdefgh|a-za-z|a-z0-9)                                    # an alphabet
 """
@@ -48,7 +48,7 @@ _CODE = r"""(?x)
     [A-Za-z]\w*\#[a-z][A-Za-z]+\d?$ | (?:[a-z/_-]+|[A-Z]+|Issue)\#\d+$ | [a-z]+!\d+$   # Class#method, repo#12
   | [A-Z]\w+(?:\$+(?:[A-Z][a-z]\w*|\d))+$ | [\w.$]+@[0-9a-f]{7,}$                     # Outer$Inner, Object@1b6d358
   | \w+![A-Z]{1,2}\d+$ | [a-z\d.-]+\+[a-z]+$                                          # Sheet1!A1, svg+xml
-  | \d?\? | .*(?:&&|\?\.|%\w%) | [$@%&*!\#]+[A-Za-z_][\w.-]*$                         # a&&b, %Y%m, $name
+  | \d?\? | .*\+\+$ | .*(?:&&|\?\.|%\w%) | [$@%&*!\#]+[A-Za-z_][\w.-]*$                         # a&&b, i++, %Y%m, $name
   | [\w.]+(?:[*+^]{1,2}(?:[a-z_]\w?|\d[\d.]?|\w+[._]\w+))+$                           # x*y2
 """
 _PREFIX = r"(?:(?:[a-z]{1,12}\d{0,2}|[A-Z]{2,8})[_.-]){0,4}"
@@ -57,7 +57,7 @@ _KEY_PREFIX = r"(?i)(?:^|[_-])(?:[a-z]?sk|live|key|tok|token|api|pat|secret)[_-]
 # A digit or a symbol in the place of a vowel.
 _LEET = r"(?<=[A-Za-z])(?<![aeiou])[0134@][b-df-hj-np-tv-z]"
 # Summer2024!, Winter@2025, Blue&Harbor77
-_TYPICAL = r"(?=.*\d\d)(?!.*(?:\D#\d+|@\d{1,3}|\?)$)[A-Z][a-z]{2}[\w!@#$%^&*-]+"
+_TYPICAL = r"(?=.*\d\d)(?!.*(?:\D#(?!20\d\d$)\d+|@\d{1,3}|\?)$)[A-Z][a-z]{2}[\w!@#$%^&*-]+"
 
 
 @lru_cache(maxsize=4096)
@@ -119,7 +119,9 @@ def _one_case_look(run: str, is_key: bool) -> Look:
         return Look.ORDINARY if len(run) < 24 else Look.KEY if is_key and len(run) != 40 else Look.HASH
     if len(run) < 10 or randomness(_unknown(run)) < (20 if run.isalpha() and run.islower() else 8):
         return Look.ORDINARY
-    return Look.KEY if is_key and len(run) >= 24 else Look.RANDOM
+    if is_key and len(run) >= 24:
+        return Look.KEY
+    return Look.SECRET if len(run) >= 36 else Look.RANDOM
 
 
 def _chosen_look(value: str) -> Look:
@@ -136,7 +138,7 @@ def _chosen_look(value: str) -> Look:
         return Look.NUMBERED if is_numbered else Look.ORDINARY
     is_leet, has_inner_symbol = _is_leet(rest), regex(rf"\w{_SYMBOL}+\w").search(value)
     if has_digit and has_cases and length >= 10 and not regex(r"[./]").search(value):
-        if (has_inner_symbol and (is_leet or is_scrambled)) or (
+        if (has_inner_symbol and (is_leet or is_scrambled or "!" in value[:-1])) or (
             has_symbol and regex(_TYPICAL).fullmatch(rest)
         ):
             return Look.SECRET

@@ -112,6 +112,8 @@ def named_values(pattern: str, text: str, folded: str) -> Iterator[Span]:
         name = _full_name(before, text[cue.start() : cue.end()])
         if not (meaning := _meaning(name)) or not (place := value_at(text, tie.end())):
             continue
+        if before.endswith(":") and "arn:" in before:
+            continue
         claim, kind = meaning
         start, stop, quoted = place
         if not quoted and tie[0] == " = " and regex(r"(?m)^ *(?:\w+, )+\w*\Z").search(before):

@@ -58,7 +58,11 @@ def is_placeholder(value: str) -> bool:
 def looks_random(value: str, shortest: int = 16) -> bool:
     if len(value) < shortest or " " in value:
         return False
-    return bool(regex(r"[0-9a-fA-F-]+").fullmatch(value)) or randomness(value) >= 6
+    if regex(r"[0-9a-fA-F-]+").fullmatch(value):
+        return True
+    # Short words in one case, as in code, are costly to spell too.
+    is_code = regex(r"[^A-Z\d]*|[^a-z\d]*").fullmatch(value)
+    return randomness(value) >= max(6, min(len(value), 200) * (1 if is_code else 0.4))
 
 
 def looks_made_up(value: str) -> bool:
@@ -73,7 +77,7 @@ def looks_made_up(value: str) -> bool:
 
 
 TECHNICAL_TERM = (
-    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=O?[A-Z][a-z]{2}))(?i:"
+    r"(?:(?<![A-Za-z\d])|(?<=[a-z\d])(?=O?[A-Z][a-z]{2}))(?i:"
     r"(?:base|sha|md|utf|aes|rsa|hs|rs|es|ed|x|u?int|float|bytes|argon|pbkdf|o?auth|pkcs|rfc|iso|v|py|python"
     r"|windows|win|ubuntu|office|route|http|ipv|web|mp|sqlite|boto|secp|chacha|poly|arm|amd|tls|html)[-_#]?\d+(?:id)?"
     r"|s3(?!c[ru])|ec2|k[38]s|[il]1[08]n|a11y|e2e|(?:log|neo|slf)4j)"

@@ -51,6 +51,14 @@ def test_hashes_ids_names_paths_and_public_keys_stay():
     ] == []
 
 
+@pytest.mark.parametrize("row", ["‹m80›⏎", "‹b60›⏎", "ada ‹l30›⏎", "‹s90›⏎", "‹s20›;", "a=‹m24›&"])
+def test_a_long_list_under_a_cue_does_not_take_the_message_with_it(row):
+    """One mask must not expose the next row, pass after pass."""
+    masked = mask(made_up.filled(f"Why is this slow?⏎password: {row * 60}⏎Thanks", Random(0)))
+    assert masked.startswith("Why is this slow?")
+    assert masked.endswith("Thanks")
+
+
 def test_encoded_data_stays_though_a_password_is_spoken_of():
     data = Random(0).randbytes(3000)
     for encoded in (base64.b64encode(data), base64.encodebytes(data)):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .candidates import candidates
 from .cues import Cue, Strength, as_words, cue_after, cue_before, is_called_a_thing, is_called_public
 from .looks import Look
-from .values import PROSE_WORDS, UUID, Span, has_code_word, regex
+from .values import ALREADY_MASKED, PROSE_WORDS, UUID, Span, has_code_word, regex
 
 # How far back a cue is looked for, in characters.
 _REACH = {Look.PLAIN: 40, Look.NUMBERED: 90, Look.HASH: 90}
@@ -62,13 +62,13 @@ def _kind(place: _Place, look: Look) -> str | None:
 def _is_part_of_something(place: _Place, look: Look) -> bool:
     """Of code, an e-mail address, a data URL, an AWS resource's name, or a block of base64 such as a certificate."""
     before, value, after = place
+    if look is Look.KEY:
+        return False
     if after[:1] in ("(", "[") and look < Look.SECRET:
         return True
     if after[:1] == "@":
-        return place.precedes(r"@[\w-]+\.") and look < Look.KEY and not before.endswith((":", "/"))
-    if len(value) in (64, 70, 76) and place.precedes(
-        rf"{_LINE_BREAK}(?:{_BASE64_LINE}|[\w+/]+=*{_LINE_BREAK}-----)"
-    ):
+        return place.precedes(r"@[\w-]+\.") and not before.endswith((":", "/"))
+    if len(value) >= 60 and place.precedes(rf"{_LINE_BREAK}(?:{_BASE64_LINE}|[\w+/]+=*{_LINE_BREAK}-----)"):
         return True
     return (
         before[-1:] + after[:1] == "{}"
@@ -79,7 +79,8 @@ def _is_part_of_something(place: _Place, look: Look) -> bool:
 
 
 def _cue(place: _Place) -> Cue:
-    cue = cue_before(as_words(place.before))
+    # No cue reaches past a marker, or each mask would bring the next value of a list within its reach.
+    cue = cue_before(as_words(place.before.rpartition(ALREADY_MASKED)[2]))
     if not cue.is_tied:
         cue = max(cue, cue_after(as_words(place.after[:40])), key=lambda cue: cue.strength)
     is_short = len(place.value) < 16 and place.value.isupper()
@@ -97,7 +98,7 @@ def _is_secret(place: _Place, look: Look, cue: Cue) -> bool:
         # A link's parameter or a log's field has a name of its own, which did not call it a secret.
         if place.follows(r"[?&][\w.-]{1,40}=") or place.after[:1] in ("(", "["):
             return False
-        if place.follows(r"[!#-~]{120}", 120):
+        if place.follows(rf"[!#-~]{{120}}|{ALREADY_MASKED}[!#-~]*", 120):
             return False  # Encoded data or minified code.
         if look < Look.SECRET and place.follows(r"\b(?!value=|default=)[a-z_]+="):
             return False

@@ -79,15 +79,16 @@ _CUES = (
         | unlock\w* | (?:de|en)crypt\w* | keystore | vault | sudo | wpa | wi[ ]?fi | ssid | vpn | rdp | ssh | s?ftp
         | smtp | imap | ldap | smb\w* | [a-z]*sql[a-z]* | postgres | redis | mongo\w* | localhost
         | (?<=:)(?:5432|3306|6379|27017) | @[\w ]+\.[a-z.]+(?:[ ]?[/:|]|["'],)
-        | protected | bcrypt | openssl | zugang | usu[aá]rio | utilisateur | benutzer\w* | utente | логин\w* | [账帐帳][号號户] | 登[录錄] | ログイン
+        | protected | bcrypt | openssl
+        | zugang | usu[aá]rio | utilisateur | benutzer\w* | utente | логин\w* | [账帐帳][号號户] | 登[录錄] | ログイン
         | 로그인 | 계정""",
     ),
 )
 # What a value is called when it is no secret.
 _PUBLIC_NAME = r"""(?x) \b(?:
-    u?u?ids? | guid | kid | arn | name | version | address | cursor | etag | nonce | boundary | commits? | rev(?:ision)?
-  | hash(?:es)? | sha | md | h(?=[ ]1:) | digest | [a-z]*sum | integrity | fingerprint | thumbprint
-  | pub(?:lic|lishable|key)? | site | gpg | peer | recipient | ssh[ ](?:rsa|ed)
+    u?u?ids? | guid | kid | arn | name | version | address | cursor | etag | nonce | boundary
+  | commits? | rev(?:ision)? | hash(?:es)? | sha | md | h(?=[ ]1:) | digest | [a-z]*sum | integrity
+  | fingerprint | thumbprint | pub(?:lic|lishable|key)? | site | gpg | peer | recipient | ssh[ ](?:rsa|ed)
   | öffentliche\w* | p[úu]blica | publique | публичн\w* | 公钥 | 公開鍵
   | cache | idempotency | partition | primary(?=[ ]key) | foreign | sort | row | object
   | (?:page|next|continuation|sync)[ ]token | public[ ]key[ ](?:for|of)[ ][\w ]{1,30}
@@ -95,12 +96,14 @@ _PUBLIC_NAME = r"""(?x) \b(?:
 # Things that have ids. Unlike the names above, they give way to a strong cue in the same sentence.
 _THING = r"""(?x) \b(?:
     req(?:uest)? | trace | span | job | run | build | task | event | message | record | transaction | tx | order
-  | invoice | coupon | invite | customer | user(?:name)? | tenant | wallet | project | host | node | pod | container
-  | image | deploy(?:ment)? | bucket | doc(?:ument)? | page | slug | video | file | folder | branch | tag | ref
-  | signature | class | function | method | symbol | chunk | model | cluster | number | [a-z]*sheet
+  | invoice | coupon | invite | customer | user(?:name)? | tenant | wallet | project | number
+  | host | node | pod | cluster | container | image | deploy(?:ment)? | bucket | branch | tag | ref
+  | doc(?:ument)? | [a-z]*sheet | page | slug | video | file | folder
+  | signature | class | function | method | symbol | chunk | model
 )s? [^\w\n]*+ \Z"""
 _IS = r"""
-    is | was | be | to | now | contains | ist | lautet | auf | es | era | é | è | est | e | to | jest | je | är | er | on | là
+    is | was | be | to | now | contains | ist | lautet | auf | es | era | é | è | est | e | to | jest
+        | je | är | er | on | là
   | adalah | este | para | это | на | هي | هو | है | คือ
 """
 # How a clause about the cue goes on. After "password reset" or "token bug", the subject is something else.

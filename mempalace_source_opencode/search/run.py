@@ -16,18 +16,17 @@ from ..palace.access import Vector, open_file, open_to_read
 from ..palace.choices import choices_for
 from ..palace.drawers import Deletions
 from ..palace.embedding import Embedder
-from ..palace.identity import backend_files, has_reached, palace_exists
+from ..palace.identity import backend_files, palace_exists
 from ..privacy.policy import Policy
 from ..settings import Settings
 from ..support.locations import Places
-from ..sync.state import State
 from ..transcripts.filters import for_query, masker
 from . import ranking
 from .candidates import Candidate, Candidates, drawers_behind
 from .excerpts import excerpt
 from .filters import Filters
 from .hit import NOT_RERANKED, Hit
-from .lookup import Lookup, Request
+from .lookup import Lookup, Request, filed_ids
 from .matches import Matches
 from .query import Query
 from .selection import Selection
@@ -155,7 +154,7 @@ class _Search:
             return Lookup({})
         behind = drawers_behind(entries, matches)
         # Before the palace is read: a drawer that is filed in between would seem to have been deleted.
-        lookup = Lookup(self._filed(behind))
+        lookup = Lookup(filed_ids(self._places, behind))
         if self._guard is nullcontext:
             import_module("mempalace.palace")  # While the models load. A guard may not want it loaded at all.
         vector = self._query_vector()
@@ -186,13 +185,6 @@ class _Search:
             if lookup.filed and not lookup.rows:
                 self._note("What is filed in the palace is left out, as it cannot be checked there.")
         return lookup
-
-    def _filed(self, drawer_ids: set[str]) -> dict[str, str]:
-        with State(self._places, read_only=True) as state:
-            # In a palace that was replaced, or put back from a backup, the user has deleted nothing.
-            if not has_reached(self._places.palace, state.facts.palace_revision):
-                return {}
-            return state.provisional_among(drawer_ids) | {i: i for i in state.filed_among(drawer_ids)}
 
     def _query_vector(self) -> Vector | None:
         try:

@@ -123,6 +123,13 @@ class IndexReader:
         query = "SELECT drawer, text FROM passages WHERE exchange = ? AND kind = 'conversation'"
         return dict(self._database.execute(query, [exchange]))
 
+    def drawers_in(self, session_id: str, keys: list[str]) -> dict[str, str]:
+        """The text of each drawer of these exchanges, by id and in order."""
+        query = """SELECT drawer, text FROM conversations c JOIN exchanges e ON e.conversation = c.id
+            JOIN passages p ON p.exchange = e.id
+            WHERE session = ? AND key IN (SELECT value FROM json_each(?)) AND drawer != '' ORDER BY p.id"""
+        return dict(self._database.execute(query, [session_id, json.dumps(keys)]))
+
     def turn_of(self, session_id: str, key: str) -> int | None:
         query = """SELECT turn FROM conversations c JOIN exchanges e ON e.conversation = c.id
             WHERE session = ? AND key = ?"""

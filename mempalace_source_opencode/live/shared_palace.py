@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from ..errors import Busy
 from ..palace.access import load_back_ends
 from ..palace.identity import read_mark
 from ..palace.private import McpServer
@@ -40,6 +41,17 @@ class SharedPalace:
             with self._alone:
                 self._server = self._server or McpServer(graph_in_palace=self._graph_in_palace)
         return self._server
+
+    @contextmanager
+    def read_within(self, seconds: float) -> Iterator[None]:
+        """`exclusive_read`, or `Busy` if another thread keeps the palace for longer."""
+        if not self._alone.acquire(timeout=seconds):
+            raise Busy("the worker")
+        try:
+            with self.exclusive_read():
+                yield
+        finally:
+            self._alone.release()
 
     def load_index(self, vector: Sequence[float]) -> None:
         """A write unloads the vector index, and the next query would wait for it."""

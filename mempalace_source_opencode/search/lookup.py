@@ -8,8 +8,11 @@ import numpy as np
 
 from ..errors import Failure
 from ..palace.access import Drawers, Vector
+from ..palace.identity import has_reached
 from ..palace.metadata import Row
 from ..palace.private.tables import Where
+from ..support.locations import Places
+from ..sync.state import State
 
 _LEAST_DEVIATION = 0.02
 
@@ -73,3 +76,12 @@ class Lookup:
             matrix, query = np.array(list(vectors.values())), np.array(vector)
             lengths = np.linalg.norm(matrix, axis=1) * np.linalg.norm(query)
             self.cosines |= zip(vectors, (matrix @ query / np.maximum(lengths, 1e-9)).tolist(), strict=True)
+
+
+def filed_ids(places: Places, drawer_ids: set[str]) -> dict[str, str]:
+    """Those that the palace should have, each with its id there."""
+    with State(places, read_only=True) as state:
+        # In a palace that was replaced, or put back from a backup, the user has deleted nothing.
+        if not has_reached(places.palace, state.facts.palace_revision):
+            return {}
+        return state.provisional_among(drawer_ids) | {i: i for i in state.filed_among(drawer_ids)}

@@ -135,7 +135,7 @@ def _mine(source: SourceRef, palace: str, *, dry_run: bool) -> Iterator[DrawerRe
     request = handed_over
     if request is None:
         spare_the_collector()
-        subagents = _check_command_line(path, palace, dry_run)
+        subagents = _check_options(path, palace, dry_run)
         scope = replace(scope_of_path(path), include_subagents=subagents)
         wing = checked_wing(source.options.get("wing"))
         request = Request(Places.of(palace), load_settings(), scope, wing=wing, dry_run=dry_run)
@@ -155,21 +155,26 @@ def _mine(source: SourceRef, palace: str, *, dry_run: bool) -> Iterator[DrawerRe
         raise _PartlyDone("\n".join(sync.report.errors))
 
 
-def _check_command_line(path: str | None, palace: str, dry_run: bool) -> bool:
+def _check_options(path: str | None, palace: str, dry_run: bool) -> bool:
     """Refuses the options that the host accepts and never passes on. True for `--include-subagents`."""
+    given = private.daemon_job() or _command_line()
+    subagents = bool(given.get("include_subagents"))
+    lost = {"--wing": given.get("wing"), "--limit": int(given.get("limit") or 0)}
+    if words := [word for option, value in lost.items() if value for word in (option, str(value))]:
+        flags = ["--dry-run"] * dry_run + ["--include-subagents"] * subagents
+        command = shlex.join(["mempalace-opencode", "sync", path or "~", *words, *flags, "--palace", palace])
+        raise UsageFailure(f"`mine --source` does not pass on {' or '.join(words[::2])}. Run: {command}")
+    return subagents
+
+
+def _command_line() -> dict[str, Any]:
     if "mine" not in sys.argv:
-        return False
+        return {}
     parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
     for option in ("--wing", "--limit"):
         parser.add_argument(option)
     parser.add_argument("--include-subagents", action="store_true")
-    given, _ = parser.parse_known_args(sys.argv[sys.argv.index("mine") + 1 :])
-    lost = {"--wing": given.wing, "--limit": given.limit if given.limit != "0" else None}
-    if words := [word for option, value in lost.items() if value for word in (option, value)]:
-        flags = ["--dry-run"] * dry_run + ["--include-subagents"] * given.include_subagents
-        command = shlex.join(["mempalace-opencode", "sync", path or "~", *words, *flags, "--palace", palace])
-        raise UsageFailure(f"`mine --source` does not pass on {' or '.join(words[::2])}. Run: {command}")
-    return bool(given.include_subagents)
+    return vars(parser.parse_known_args(sys.argv[sys.argv.index("mine") + 1 :])[0])
 
 
 def _tell(message: str) -> None:

@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import msgspec
 
-from ..palace.access import open_to_read, open_to_write
+from ..palace.access import Drawers, open_to_read, open_to_write
 from ..palace.choices import choices_for
+from ..palace.embedding import Embedder
 from ..palace.in_memory import DrawersInMemory
 from ..palace.lock import palace_lock
 from ..palace.metadata import ADAPTER, Row
 from ..palace.reconcile import reconcile
+from ..palace.vectors import discard_unsound_index, drawers_without_vectors, restore_vectors
 from ..palace.wanted import WantedDrawers
 from ..stores.catalog import Catalog
 from ..support.locations import Places
@@ -28,6 +31,7 @@ from .not_filed import NotFiled, not_filed
 
 MISSING = "drawer missing"
 ALTERED = "drawer's text altered"
+NO_VECTOR = "drawer has no vector"
 
 
 class Difference(msgspec.Struct):
@@ -89,6 +93,7 @@ def compare(request: Request, progress: Progress) -> Findings:
                     ):
                         difference.kind = "drawer not filed yet"
                     findings.differences.append(difference)
+    findings.differences += _vector_differences(request.places.palace)
     return findings
 
 
@@ -99,6 +104,26 @@ def _load(palace: str, control: Control) -> tuple[DrawersInMemory, dict[str, lis
     in_memory.put(rows)
     in_memory.put(row for row in drawers.scan({"chunk_index": 0}, texts=True) if row.stands_in_for)
     return in_memory, holders_in(rows, control)
+
+
+def _vector_differences(palace: str) -> Iterator[Difference]:
+    """Of every drawer, whoever filed it: they share one index."""
+    lost = drawers_without_vectors(palace)
+    for row in open_to_read(palace).fetch(lost).values():
+        yield Difference(NO_VECTOR, str(row.metadata.get("session_id", "")), row.id, shorten(row.text, 70))
+
+
+def mend_vectors(request: Request, progress: Progress) -> None:
+    palace = request.places.palace
+
+    @contextmanager
+    def writing() -> Iterator[Drawers]:
+        with palace_lock(palace, request.wait):
+            yield open_to_write(palace)
+
+    with palace_lock(palace, request.wait):
+        discard_unsound_index(palace)
+    restore_vectors(writing, Embedder(request.settings, palace), ours_only=False, progress=progress)
 
 
 def _transcript_differences(folder: DryRunFolder, places: Places) -> Iterator[Difference]:

@@ -2,7 +2,15 @@ from collections import Counter
 
 import click
 
-from ..audit.verify import MISSING, Findings, compare, prepare_repair, take_back_deletions
+from ..audit.verify import (
+    MISSING,
+    NO_VECTOR,
+    Findings,
+    compare,
+    mend_vectors,
+    prepare_repair,
+    take_back_deletions,
+)
 from ..errors import Exit
 from ..settings import load_settings
 from ..support.locations import Places
@@ -42,6 +50,9 @@ def command(
         for difference in missing:
             warn(f"  missing from {difference.session_id}: {difference.excerpt}")
         question = f"Restore {counted(len(missing), 'missing drawer')}? If not, they count as deleted by you"
+        if any(difference.kind == NO_VECTOR for difference in findings.differences):
+            with ProgressBar(wanted=not as_json) as bar:
+                mend_vectors(request, bar.show)
         prepare_repair(request, findings, restore=not missing or yes or confirmed(question))
         report = run(request, show_progress=not as_json)
         if report.exit_code not in (Exit.DONE, Exit.PARTLY_DONE):

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from itertools import islice
 from typing import Any
 
 from ..errors import Failure
 from .identity import backend_files, palace_exists
 from .metadata import Row, source_of
 from .private.chroma_file import ChromaFile
-from .private.tables import Table, Where, fit_to_write, table_of
+from .private.imports import import_back_ends
+from .private.tables import PAGE, Table, Where, fit_to_write, table_of
 
 Vector = Sequence[float]
 
@@ -65,8 +67,8 @@ class Drawers:
         return rows
 
     def page(self, offset: int, where: Where, *, texts: bool = False) -> list[Row]:
-        with explained("read"):
-            return self._table.page(offset, where, texts) if self._table else []
+        """For a look at the first few. Each call starts at the beginning, so read on with `scan`."""
+        return list(islice(self.scan(where, texts=texts), offset, offset + PAGE))
 
     def scan(self, where: Where, *, texts: bool = False) -> Iterator[Row]:
         """One pass, which holds nothing open between two rows."""
@@ -90,8 +92,10 @@ class Drawers:
         return [(Row(hit.id, hit.document, hit.metadata or {}), hit.score) for hit in found.hits]
 
     def vectors(self, ids: Iterable[str]) -> dict[str, Vector]:
+        """Of those that have one."""
         vectors: dict[str, Vector] = {}
-        for some in _slices(ids):
+        wanted = set(ids)
+        for some in _slices(wanted and wanted - self.without_vectors()):
             with explained("read"):
                 found = self.collection.get(ids=some, include=["embeddings"])
             vectors |= {
@@ -133,7 +137,7 @@ class Drawers:
             return self._table.without_vectors() if self._table else set()
 
     def has_sound_vectors(self) -> bool:
-        """Reads every vector that the index claims to have. Call it under the palace lock."""
+        """Reads every vector that the index claims to have."""
         with explained("read"):
             return self._table.has_sound_vectors() if self._table else True
 
@@ -149,13 +153,15 @@ class Drawers:
 
 
 def load_back_ends() -> None:
-    """Takes half a second, which is best spent while the model works and before the lock is held."""
+    """Takes a third of a second, which is best spent while the model works and before the lock is held."""
+    import_back_ends()
     import_module("mempalace.convo_miner")
     import_module("mempalace.miner")
 
 
 def open_to_write(palace: str) -> Drawers:
     """Call it anew each time that the lock is taken: MemPalace reloads what another process has written."""
+    import_back_ends()
     from mempalace.palace import get_collection
 
     with explained("open"):
@@ -178,6 +184,7 @@ def open_to_read(palace: str) -> Drawers:
     """Needs no lock, and creates nothing."""
     if not palace_exists(palace):
         return Drawers()
+    import_back_ends()
     from mempalace.backends import CollectionNotInitializedError
     from mempalace.palace import get_collection
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from ..errors import Busy
+from .private.imports import import_back_ends
 
 _POLL_SECONDS = 0.1
 
@@ -37,6 +38,7 @@ def palace_lock(
 
 
 def _take(palace: str, held: ExitStack) -> None:
+    import_back_ends()
     from mempalace.palace import MineAlreadyRunning, mine_palace_lock
 
     try:

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from ..errors import Busy
 from ..index import database as word_index
+from ..palace.erasure import erase_remains
 from ..palace.identity import palace_exists
 from ..privacy.forget import clear_briefings
 from ..support import atomic
@@ -11,6 +12,7 @@ from ..support.locations import Places
 from .control import Control
 from .filing import exclusive_access
 from .health import read_summary
+from .plan import Plan
 from .request import Report, Request
 from .state import Exported, State, state_file
 
@@ -40,12 +42,13 @@ def erase_from_our_files(places: Places, state: State) -> None:
     state.clear_erasures("ours", session_ids)
 
 
-def erase_from_palace(request: Request, state: State, report: Report, control: Control) -> None:
-    palace, session_ids = request.places.palace, state.erasures("palace")
+def erase_from_palace(request: Request, plan: Plan, state: State, report: Report, control: Control) -> None:
+    """Of the conversations whose drawers are as they should be. The others still have the text."""
+    palace, session_ids = request.places.palace, list(filter(plan.is_filed, state.erasures("palace")))
     if session_ids and palace_exists(palace):
         try:
             with exclusive_access(palace, request.wait * (report.route == "direct"), state, control):
-                pass  # PALACE: erase_remains(palace, session_ids), and put what remains into report.notes.
+                report.notes += filter(None, [erase_remains(palace, session_ids)])
         except Busy as busy:
             report.notes.append(
                 f"No search finds the removed text, but its bytes stay in the palace's files while {busy.holder} "

@@ -8,6 +8,7 @@ from itertools import filterfalse
 from ..index.database import index_file
 from ..palace.identity import mark_file
 from ..palace.metadata import Row
+from ..palace.vectors import vector_files
 from ..stores.catalog import Catalog
 from ..transcripts.folder import DryRunFolder, Folder
 from .apply import apply, predict
@@ -21,6 +22,7 @@ from .plan import Plan
 from .request import Report, Request, tally
 from .state import State, state_file
 from .survey import Survey, explain_absence, survey
+from .upkeep import check_vectors, update_hallways
 
 
 def run(
@@ -57,7 +59,9 @@ def run(
     _record_subagents(state, request.settings.include_subagents or state.facts.subagents_included)
     yield from apply(request, plan, state, report, control, in_host=in_host)
     if does_upkeep:
-        erase_from_palace(request, state, report, control)
+        erase_from_palace(request, plan, state, report, control)
+        check_vectors(request, state, report, control)
+        update_hallways(request, state, report, control)
 
     if not (request.scope.is_filtered or report.pending):
         _record_subagents(state, request.settings.include_subagents)
@@ -92,12 +96,6 @@ def _watch_stores(idle: IdleCheck, request: Request, catalog: Catalog) -> None:
 
 def _record_idle(idle: IdleCheck, request: Request, plan: Plan, report: Report) -> None:
     places = request.places
-    ours = [
-        places.transcripts,
-        places.wings,
-        places.homes,
-        places.choices,
-        state_file(places),
-        index_file(places),
-    ]
-    idle.save([*ours, mark_file(places.palace), *plan.wings.config_files()], [places.palace], report.left_out)
+    ours = [places.transcripts, places.wings, places.homes, places.choices, state_file(places)]
+    filed = [index_file(places), mark_file(places.palace), *vector_files(places.palace)]
+    idle.save([*ours, *filed, *plan.wings.config_files()], [places.palace], report.left_out)

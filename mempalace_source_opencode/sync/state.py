@@ -82,6 +82,8 @@ class Facts(msgspec.Struct):
     palace_revision: Mark | None = None
     # Whether the `include_subagents` setting has been in force for what is filed.
     subagents_included: bool = False
+    # How the files of the vector index were when it last had every vector.
+    vectors_checked: str = ""
 
 
 def state_file(places: Places) -> Path:
@@ -289,6 +291,15 @@ class State:
             f"SELECT count(DISTINCT session), count(DISTINCT id) FROM drawers WHERE status != {_UNCONFIRMED}"
         )
         return dict(zip(("conversations", "drawers"), self._query(query)[0], strict=True))
+
+    def wing_sizes(self) -> dict[str, int]:
+        """The drawers that the conversations in each wing hold."""
+        query = f"""
+            SELECT json_extract(CAST(record AS TEXT), '$.wing') AS wing, sum(size) FROM filed JOIN (
+                SELECT session, count(*) AS size FROM drawers WHERE status = {_CONFIRMED} GROUP BY session
+            ) ON session = name WHERE wing IS NOT NULL GROUP BY wing
+        """
+        return dict(self._query(query))
 
     def erasures(self, place: Erasure) -> list[str]:
         return [session for (session,) in self._query("SELECT session FROM erasures WHERE place = ?", place)]

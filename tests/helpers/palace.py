@@ -47,7 +47,7 @@ def damage_index(palace, how):
     if how == "drift":
         folder.rename(f"{folder}.drift-20270101-000000")
     else:
-        os.truncate(folder / how, min((folder / how).stat().st_size // 2, 4000))
+        os.truncate(folder / how, min((folder / how).stat().st_size // 2, 1000))
 
 
 @contextmanager

@@ -26,6 +26,7 @@ def test_reads_give_what_mempalace_gives(home, back_end, monkeypatch):
     for where, ids in [
         ({"chunk_index": 0}, ["a_0", "b_0"]),
         ({"wing": "other", "chunk_index": {"$gte": 3}}, ["b_3", "b_4"]),
+        ({"$and": [{"chunk_index": 1}, {"wing": {"$ne": "w"}}]}, ["b_1"]),
         ({"wing": "nowhere"}, []),
     ]:
         assert sorted(drawers.scan(where)) == [(i, "", expected[i][2]) for i in ids]

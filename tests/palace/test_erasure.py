@@ -21,7 +21,7 @@ from mempalace_source_opencode.palace.hallways import build_hallways
 from mempalace_source_opencode.palace.private import remains, scrub
 
 from ..helpers.palace import fill, vector_of
-from ..helpers.pipeline import let_go
+from ..helpers.pipeline import having, let_go, sync
 
 in_files = pytest.mark.parametrize("back_end", ["chroma", "sqlite_exact"], indirect=True)
 # Chroma's word index has every three characters in a row.
@@ -30,7 +30,7 @@ TEXT = "We decided that quokkaword is the 秘密话, so ZebuStore uses it. " * 1
 
 
 def leaks(home):
-    files = [file for file in home.palace.parent.rglob("*") if file.is_file()]
+    files = [file for file in home.palace.parent.rglob("*") if file.is_file() and file.name != "config.json"]
     # In a process of its own: closing a file here would drop this process's locks on it.
     script = "import sys; found = b''.join(open(file, 'rb').read() for file in sys.argv[2:]); "
     script += "print(*(word for word in sys.argv[1].split() if word.encode() in found))"
@@ -255,3 +255,26 @@ def test_a_kill_at_any_point_leaves_the_palace_whole(home, removed, tmp_path):
     run(steps // 2, code=9)
     assert erase_remains(str(home.palace), ["gone"]) is None
     assert (leaks(home), contents(home)) == ([], removed)
+
+
+@in_files
+def test_forget_and_a_new_masking_rule_leave_nothing_in_the_palace(home, store, back_end):
+    forgotten = store.talk("What is the 秘密话?", "`ZebuStore` and `OrderView` say.")
+    store.turn(forgotten, "And then?", "`ZebuStore` calls `OrderView`.")
+    store.event(forgotten, title="Zebutitle")
+    masked = store.talk("Log in for me.", "I used quokkaword, and amberfox worked.")
+    store.turn(masked, "Thanks.", "Done.")
+    sync()
+    cmd_compress(Namespace(palace=str(home.palace), config=None, wing=None, dry_run=False))
+    assert leaks(home) == ["ZebuStore", "Zebutitle", "quokkaword", "秘密话"]
+    assert list_hallways()
+    home.cli("forget", forgotten, "--yes")
+    assert leaks(home) == ["quokkaword"]
+    home.configure(host=home.host, redact_patterns=["quokka[w]ord"])
+    # The text is not replaced before a run takes up its conversation, so only that one may count it as erased.
+    sync(export_only=True)
+    sync(sessions=[store.talk("Another.", "Yes.")])
+    sync()
+    assert leaks(home) == []
+    assert having("amberfox")
+    assert len(list(open_closets(str(home.palace)).scan(None))) == 1

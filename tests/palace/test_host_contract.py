@@ -174,3 +174,40 @@ except urllib.error.HTTPError as error:
     seen.append(error.code)
 """)
     assert seen == ["127.0.0.1", {"ours": True}, 401]
+
+
+def test_a_daemons_job_shows_its_options(observe):
+    seen = observe("""
+from mempalace.service import execute_job
+from mempalace.sources import BaseSourceAdapter, register
+
+seen = [private.daemon_job()]
+class Probe(BaseSourceAdapter):
+    name = "probe"
+    def ingest(self, *, source, palace):
+        seen.append(private.daemon_job()["wing"])
+        return iter(())
+    def describe_schema(self):
+        return None
+
+register("probe", Probe)
+execute_job("mine", {"source": ".", "source_adapter": "probe", "wing": "shop"})
+""")
+    assert seen == [None, "shop"]
+
+
+QUICK_IMPORT = """
+import sys
+from mempalace_source_opencode.palace.access import open_to_write
+from mempalace_source_opencode.palace.metadata import Row
+drawers = open_to_write(sys.argv[1])
+drawers.add([Row("1", "A text.", {"wing": "w"})], [[1.0, 2.0]])
+assert drawers.nearest([1.0, 2.0], 1)[0][0].text == "A text." and "grpc" not in sys.modules
+from chromadb.api.rust import RustBindingsAPI
+assert RustBindingsAPI.heartbeat.__doc__ is None, "the check, which also copies this, has run"
+assert sys.modules["overrides.overrides"]._overrides.__name__ == "_overrides"
+"""
+
+
+def test_chroma_works_without_what_we_leave_out_of_its_import(home):
+    home.run(sys.executable, "-c", QUICK_IMPORT, home.palace)

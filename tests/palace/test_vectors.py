@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,12 +17,20 @@ from ..helpers.pipeline import collection, let_go
 DAMAGE = ("drift", "header.bin", "data_level0.bin", "link_lists.bin", "index_metadata.pickle")
 
 
-def restore(palace, embed=lambda rows: [vector_of(row.id) for row in rows]):
+def made_up(text):
+    """The vector that `fill` gave the drawer."""
+    return vector_of(text.split()[1].replace("x", "_"))
+
+
+def restore(palace, embed=made_up):
+    embedder = SimpleNamespace(threads=1, batch=999, prepare=lambda: None)
+    embedder.embed = lambda texts, _: list(map(embed, texts))
+
     @contextmanager
     def writing():
         yield open_to_write(str(palace))
 
-    return restore_vectors(writing, embed, ours_only=False)
+    return restore_vectors(writing, embedder, ours_only=False)
 
 
 def assert_all_are_found(palace, count):
@@ -90,10 +99,10 @@ def test_what_is_edited_or_deleted_during_the_repair_stays_so(home):
     save_index(home.palace)
     damage_index(home.palace, "drift")
 
-    def embed(rows):
+    def embed(text):
         collection().delete(ids=["a_1"])
         collection().upsert(ids=["a_2"], documents=["Edited."], embeddings=[vector_of("a_2")])
-        return [vector_of("stale" if row.id == "a_2" else row.id) for row in rows]
+        return vector_of("stale") if "ax2" in text else made_up(text)
 
     assert restore(home.palace, embed) == 3
     assert_all_are_found(home.palace, 4)
@@ -130,7 +139,7 @@ def test_a_kill_during_the_save_is_mended(home):
     limit = next(home.palace.glob("*/data_level0.bin")).stat().st_size + 20_000
     assert home.run(sys.executable, "-c", KILLED_IN_THE_SAVE, home.palace, limit, code=None).returncode < 0
     assert len(open_to_read(str(home.palace)).without_vectors()) == 130
-    assert restore(home.palace, lambda rows: [vector_of(row.id) * 8 for row in rows]) == 120
+    assert restore(home.palace, lambda text: made_up(text) * 8) == 120
     assert open_to_read(str(home.palace)).nearest(wide[7], 1)[0][0].id == "a_7"
 
 

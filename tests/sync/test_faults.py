@@ -1,7 +1,5 @@
 """Kills, a full disk, damage and company. The next run must end where a clean one would."""
 
-import errno
-import os
 import signal
 import sqlite3
 import threading
@@ -9,11 +7,13 @@ import time
 
 import pytest
 
+from mempalace_source_opencode.audit.verify import compare
 from mempalace_source_opencode.errors import Failure
 from mempalace_source_opencode.models import minilm
 
 from ..helpers.home import Home
-from ..helpers.pipeline import having, paragraphs, sync, texts
+from ..helpers.palace import small_disk
+from ..helpers.pipeline import having, paragraphs, request, sync, texts
 
 SYNC = ("mempalace-opencode", "sync")
 
@@ -159,27 +159,30 @@ def test_a_failing_embedder_loses_nothing(store, monkeypatch):
     assert texts() == ["> one\n\ntwo"]
 
 
-@pytest.mark.parametrize("writes_left", range(0, 12, 2))
-def test_a_full_disk_loses_nothing(home, store, monkeypatch, writes_left):
+@pytest.fixture
+def leave(tmp_path):
+    """Named before `home`, it puts the home on a small disk, and fills that but for so many bytes."""
+    with small_disk(tmp_path / "home", 24) as leave:
+        yield leave
+
+
+# Too little for the transcripts, for the state, and for the palace.
+@pytest.mark.parametrize("free", [0, 12_000, 40_000, 90_000, 1_000_000])
+def test_a_full_disk_loses_nothing(leave, home, store, free):
     session = store.talk("one", "two")
     sync()
     store.undo(session, store.messages(session)[0])
     for number in range(8):
         store.talk(f"new{number}", "ok")
-    replace, left = os.replace, iter(range(writes_left))
-
-    def filling(*paths):
-        if next(left, None) is None:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        replace(*paths)
-
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(os, "replace", filling)
+    leave(free)
+    with pytest.raises((OSError, Failure), match=r"No space|full"):
         sync()
+    leave(24 << 20)
     store.redo(session)
     sync()
     assert len(texts()) == 9
     assert not list(home.data.rglob("*.draft"))
+    assert compare(request(), lambda *_: None).differences == []
 
 
 def test_one_unreadable_conversation_is_reported_and_retried(home, store):

@@ -14,12 +14,13 @@ from typing import Literal
 import msgspec
 
 from ... import schedule
-from ...errors import Busy, Failure
+from ...errors import Busy, Failure, VectorsDamaged
 from ...palace.access import open_to_read
 from ...palace.embedding import Embedder
 from ...palace.hub import Hub
 from ...palace.identity import palace_exists
 from ...palace.lock import palace_lock
+from ...palace.vectors import drawers_without_vectors
 from ...settings import ENV_PREFIX, load_settings
 from ...stores.catalog import Catalog
 from ...stores.locations import default_stores
@@ -114,11 +115,14 @@ def _palace(places: Places) -> Findings:
         raise Failure(NO_PALACE.format(places.palace))
     try:
         open_to_read(places.palace).page(0, None)
+        lost = drawers_without_vectors(places.palace)
     except Failure as failure:
         cause = str(failure).splitlines()[0].rstrip(".")
         raise Failure(
             f"{cause}. `mempalace repair-status` says more, and `mempalace repair` mends it."
         ) from failure
+    if lost:
+        raise VectorsDamaged(len(lost))
     yield "ok", places.palace
     if busy := _lasting_hold(places.palace):
         if Hub.find(places.palace):

@@ -63,7 +63,8 @@ class ChromaTable(Table):
     def scan(self, where: Where, texts: bool) -> Iterator[Row]:
         # The plus keeps SQLite off the index by segment, which would have to be sorted for every page.
         sql, values = "SELECT id, embedding_id FROM embeddings e WHERE id > ? AND +segment_id = ?", []
-        for key, value in (where or {}).items():
+        conditions = (where or {}).get("$and", [where or {}])
+        for key, value in (item for condition in conditions for item in condition.items()):
             if isinstance(value, str) or type(value) is int:
                 sql += """ AND EXISTS (SELECT 1 FROM embedding_metadata m WHERE m.id = e.id AND m.key = ?
                     AND coalesce(string_value, int_value, float_value) = ?)"""

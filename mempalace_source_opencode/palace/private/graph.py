@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -25,6 +26,8 @@ def rebuild_hallways(
 
     config = MempalaceConfig(palace_path=palace)
     with host._hallway_file_lock(config):
+        for draft in Path(config.hallway_file).parent.glob(".hallways-*.tmp"):  # Of a writer that was killed.
+            draft.unlink()
         before = host._load_hallways(config)
         by_wing: dict[str, list[Hallway]] = defaultdict(list)
         for hallway in before:

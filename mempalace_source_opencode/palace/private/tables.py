@@ -61,10 +61,6 @@ class Table:
             where = {"$and": [where, {"chunk_index": {"$gte": from_index}}]}
         return _rows(self.collection.get(where=where, include=_BOTH))
 
-    def page(self, offset: int, where: Where, texts: bool) -> list[Row]:
-        include = _BOTH if texts else ["metadatas"]
-        return _rows(self.collection.get(where=where, limit=PAGE, offset=offset, include=include))
-
     def scan(self, where: Where, texts: bool) -> Iterator[Row]:
         yield from _rows(self.collection.get_all_rows(where=where, include=_BOTH if texts else ["metadatas"]))
 

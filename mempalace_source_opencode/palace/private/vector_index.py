@@ -35,12 +35,13 @@ def database(palace: str) -> Iterator[Any]:
         yield db
 
 
-def saved_files(palace: str) -> list[tuple[str, int, int]]:
-    """Changes when an index is saved, cut short or set aside, but not when it is read."""
-    found = []
-    for ids in Path(palace).glob(f"*/{_IDS}"):  # Until there is one, Chroma writes the others at every start.
-        found += _stamps(ids.parent)
-    return sorted(found)
+def watched_files(palace: str) -> list[Path]:
+    """Those that change when an index is saved or cut short, but not when it is read."""
+    files = []
+    for folder in sorted(filter(Path.is_dir, Path(palace).glob("*-*"))):
+        # Until an index is saved, Chroma writes its other files at every start.
+        files += sorted(folder.iterdir()) if (folder / _IDS).exists() else [folder / _IDS]
+    return files
 
 
 def blank_unused_room(palace: str) -> None:

@@ -13,11 +13,12 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from mempalace_source_opencode.palace.identity import mark_file
-from mempalace_source_opencode.support.atomic import stamp
+from mempalace_source_opencode.index import database
+from mempalace_source_opencode.index.reader import IndexReader
 from mempalace_source_opencode.support.locations import Places
 from tests.helpers.home import Home
 from tests.helpers.live import Live
@@ -57,7 +58,6 @@ class Bench:
     def __init__(self, live, documents, questions):
         self.live, self.documents, self.questions = live, documents, questions
         self.shop, self.model = live.project(), Model()
-        self.mark_file = mark_file(str(live.home.palace))
         said = (
             corpus.spoken_parts(m) for d in documents for m in d["messages"] if m["info"]["role"] != "user"
         )
@@ -70,30 +70,31 @@ class Bench:
         return time.monotonic() - started, answer.get("text", "")
 
     def turns(self, label, server, window):
-        """From the model's answer until MemPalace's search tool has found the turn, that search included."""
-        session, filed, first, later = server.new_session(), [], [], []
+        """From the model's answer until our search tool has found the turn, that search included."""
+        session, indexed, filed, first, later = server.new_session(), [], [], [], []
         for question in self.questions[:TURNS]:
             marker = f"ticket{time.time_ns()}"
             prompt, answer = f"What about the zebra crossing's {marker}?", next(self.answers)
-            self.mark = stamp(self.mark_file)
             sent = server.say(session, prompt, answer)
-            until(partial(self.is_found, session, prompt), every=0)
+            until(partial(self.is_indexed, marker), every=0.01)
+            indexed.append(time.monotonic() - sent.at)
+            until(partial(self.is_found, window, marker), every=0)
             filed.append(time.monotonic() - sent.at)
             time.sleep(0.5)
             first.append(self.recall(window, f"ses_{marker}", question)[0])
             later.append(self.recall(window, f"ses_{marker}", f"Tell me more: {question}")[0])
-        show(f"{label}: turn to searchable", filed)
+        show(f"{label}: turn to findable", indexed)
+        show(f"{label}: turn to found by a search", filed)
         show(f"{label}: recall, first prompt", first)
         show(f"{label}: recall, later prompt", later)
 
-    def is_found(self, session, prompt):
-        # Searching all the while would slow down what is measured.
-        until(lambda: stamp(self.mark_file) != self.mark, every=0.01)
-        self.mark = stamp(self.mark_file)
-        hits = self.agent.call("search", query=prompt, source_file=f"opencode://{session}", limit=50)[
-            "results"
-        ]
-        return any(prompt in hit["text"] for hit in hits)
+    def is_indexed(self, marker):
+        """Searching all the while would slow down what is measured."""
+        with closing(database.open_to_read(self.live.installation.places)) as connection:
+            return len(IndexReader(connection).with_phrase(marker))
+
+    def is_found(self, window, marker):
+        return marker in window.call("ses_agent", self.shop, "search", query=marker)
 
     def warm(self, version):
         opencode, window = OpenCode(version, self.live.home, self.model), self.live.window()
@@ -101,8 +102,11 @@ class Bench:
         server.say(server.new_session(), "A first turn, to warm both up")
         time.sleep(5)
         self.memory("before any search by an agent")
-        self.agent = self.live.agent()
-        self.agent.call("search", query="A first search, which loads MemPalace's own copy of the model")
+        window.call("ses_agent", self.shop, "search", query="A first search by an agent")
+        window.call(
+            "ses_agent", self.shop, "tools", name="check_duplicate", arguments='{"content": "A text"}'
+        )
+        self.memory("after a search, and a tool of MemPalace's that embeds")
         self.turns(f"OpenCode {version}", server, window)
         return server, window
 

@@ -34,6 +34,8 @@ class Settings(msgspec.Struct, frozen=True):
     recall_per_prompt: bool = True
     recall_per_prompt_chars: Size = 2400
     recall_threshold: Annotated[float, msgspec.Meta(ge=0, le=2)] = 0.5
+    recall_notice: bool = True
+    all_tools: bool = False
     serve_as_hub: bool = False
 
 

@@ -18,6 +18,7 @@ COMMANDS = (
     "search",
     "sessions",
     "show",
+    "recalled",
     "verify",
     "forget",
     "schedule",

@@ -6,8 +6,10 @@ import click
 
 from .. import schedule
 from ..errors import Exit, Failure
-from ..live.install.opencode_config import RIVAL_ADVICE, OpenCodeConfig, StockServer
-from ..live.install.steps import install, installed, plugin_path
+from ..live.install.opencode_config import RIVAL_ADVICE, OpenCodeConfig
+from ..live.install.steps import install, installed, plugin_paths
+from ..live.stock_server import StockServer
+from ..models import reranker
 from ..palace.access import open_to_write
 from ..palace.embedding import Embedder
 from ..palace.identity import palace_exists
@@ -15,6 +17,7 @@ from ..palace.lock import palace_lock
 from ..schedule import interval
 from ..settings import Settings, load_settings
 from ..stores.catalog import Catalog
+from ..support.environment import whole_environment
 from ..support.locations import Places
 from . import sync
 from .common import confirmed, palace_option, say, warn, yes_option
@@ -51,14 +54,16 @@ def command(
     # The timer files every project.
     timer = not (no_schedule or projects)
     stock = config.stock_servers(places.palace)
-    offered = [] if keep_mcp else stock
+    reasons = {server.name: server.why_kept(whole_environment()) for server in stock}
+    offered = [] if keep_mcp else [server for server in stock if not reasons[server.name]]
 
     say("This will:")
     for step in _plan(places, offered, timer=timer, backfill=backfill, projects=projects):
         say(f"  - {step}")
     if not timer and schedule.status(places).installed:
         say("Your timer stays, and files every project. `mempalace-opencode schedule remove` stops it.")
-    for problem in (*config.unreadable, *(f"{name} {RIVAL_ADVICE}" for name in config.rival_plugins())):
+    rivals = (f"{name} {RIVAL_ADVICE}" for name in config.rival_plugins())
+    for problem in (*config.unreadable, *rivals, *filter(None, reasons.values())):
         warn(f"Warning: {problem}")
     if not (yes or confirmed("Go ahead?", default=True)):
         say("Nothing was changed.")
@@ -86,7 +91,7 @@ def _plan(
     places: Places, offered: list[StockServer], *, timer: bool, backfill: bool, projects: tuple[str, ...]
 ) -> Iterator[str]:
     yield f"{'Use' if palace_exists(places.palace) else 'Create'} the palace at {places.palace}"
-    yield f"Install the plugin at {plugin_path()}"
+    yield f"Install the plugin at {' and '.join(map(str, plugin_paths()))}"
     yield (
         "From now on, file each conversation that you start or continue, in any project that is not in "
         "exclude_projects, and send what is recalled from them to your model"
@@ -107,6 +112,11 @@ def _plan(
 def _prepare_palace(places: Places, settings: Settings) -> None:
     """The plugin creates no palace, and a first prompt cannot wait for the model's download."""
     Embedder(settings, places.palace).embed(["A first text."])
+    try:
+        if settings.rerank:
+            reranker.prepare(retry=True)
+    except Failure as failure:
+        warn(f"Warning: Search and recall will do without their reranker. {failure}")
     if not palace_exists(places.palace):
         with palace_lock(places.palace):
             open_to_write(places.palace)

@@ -4,12 +4,15 @@ import json
 import shlex
 import sys
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 
 import yaml
 
 from ..support.atomic import write_private
+from ..support.environment import without_console
 from .ipc.installation import Installation
+from .tools import TOOLS, definition
 
 NAME = "mempalace-source-opencode.js"
 HERE = Path(__file__).absolute().parent
@@ -21,31 +24,34 @@ def render(installation: Installation) -> bytes:
     commands = tomllib.loads((HERE / "commands.toml").read_text("utf-8"))
     # pipx and uv put only our own command on the PATH.
     python = f'"{installation.python}"' if sys.platform == "win32" else shlex.quote(installation.python)
-    for command in commands.values():
-        command["template"] = command["template"].format(mempalace=f"{python} -P -m mempalace")
+    controls = [name for name, command in commands.items() if "template" not in command]
+    for name, command in commands.items():
+        template = command.get("template", "").format(mempalace=f"{python} -P -m mempalace")
+        command["template"] = f"[/{name}] {template}".strip()
     setup = {
-        "relay": installation.command("relay", "plugin"),
+        "relay": [without_console(installation.python), *installation.command("relay", "plugin")[1:]],
         "mcp": installation.command("relay", "mcp"),
         "replaced": installation.replaced,
         "configFolder": str(Path(installation.plugin).parent.parent),
         "skills": str(HERE / "skills"),
         "skill": {"description": yaml.safe_load(front_matter)["description"], "content": skill.strip()},
         "commands": commands,
+        "controls": controls,
+        "tools": {name: definition(tool) for name, tool in TOOLS.items()},
     }
     return (HERE / "plugin.js").read_text("utf-8").replace(_BLANK, json.dumps(setup, indent=2), 1).encode()
 
 
-def is_current(installation: Installation) -> bool:
-    path = Path(installation.plugin)
+def is_current(installation: Installation, path: Path) -> bool:
     return path.is_file() and path.read_bytes() == render(installation)
 
 
-def write(installation: Installation) -> None:
-    if not is_current(installation):
-        write_private(Path(installation.plugin), render(installation))
+def write(installation: Installation, paths: Iterable[Path]) -> None:
+    for path in paths:
+        if not is_current(installation, path):
+            write_private(path, render(installation))
 
 
 def refresh(installation: Installation) -> None:
-    """Brings the copy up to date after an upgrade, unless the user has removed it."""
-    if Path(installation.plugin).exists():
-        write(installation)
+    """Brings each copy up to date after an upgrade, unless the user has removed it."""
+    write(installation, filter(Path.exists, installation.plugins))

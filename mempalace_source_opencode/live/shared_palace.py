@@ -6,7 +6,6 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from ..errors import Busy
-from ..palace.access import load_back_ends
 from ..palace.identity import read_mark
 from ..palace.private import McpServer
 
@@ -18,7 +17,6 @@ class SharedPalace:
         self.is_loaded = False
         self._graph_in_palace = graph_in_palace
         self._alone = threading.RLock()
-        self._importing = threading.Lock()
         self._server: McpServer | None = None
         self._mark = read_mark(palace)
 
@@ -30,14 +28,8 @@ class SharedPalace:
         default = Path(DEFAULT_KG_PATH)
         return Path(self.path, default.name) if self._graph_in_palace else default
 
-    def import_storage(self) -> None:
-        """Two threads that import Chroma at once can deadlock."""
-        with self._importing:
-            load_back_ends()
-
     def server(self) -> McpServer:
         if not self._server:
-            self.import_storage()
             with self._alone:
                 self._server = self._server or McpServer(graph_in_palace=self._graph_in_palace)
         return self._server
@@ -68,9 +60,14 @@ class SharedPalace:
             yield
 
     @contextmanager
-    def exclusive_write(self) -> Iterator[None]:
+    def excluded(self) -> Iterator[None]:
         """Keeps the other threads off the palace, which the palace lock cannot do within one process."""
         with self._alone, self._server.excluded() if self._server else nullcontext():
+            yield
+
+    @contextmanager
+    def exclusive_write(self) -> Iterator[None]:
+        with self.excluded():
             # MemPalace misses a write that lands while it opens the palace, as recall does without the
             # lock. Writing to that stale index would drop the other sync's vectors.
             if (mark := read_mark(self.path)) != self._mark:

@@ -11,6 +11,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ..errors import Failure
+from ..support.environment import without_console
 from ..support.locations import APP
 from .scheduler import (
     DESCRIPTION,
@@ -57,7 +58,7 @@ class TaskScheduler(Scheduler):
             },
             Actions={
                 "Exec": {
-                    "Command": f'"{_without_console(timer.command[0])}"',
+                    "Command": f'"{without_console(timer.command[0])}"',
                     "Arguments": subprocess.list2cmdline(timer.command[1:]),
                 }
             },
@@ -103,12 +104,6 @@ def _fill(parent: ElementTree.Element, **children: Any) -> None:
             _fill(child, **content)
         else:
             child.text = content
-
-
-def _without_console(python: str) -> str:
-    """python.exe would open a window on every run."""
-    windowless = os.path.join(os.path.dirname(python), "pythonw.exe")
-    return windowless if os.path.isfile(windowless) else python
 
 
 def _refuse_variables(command: list[str]) -> None:

@@ -28,6 +28,12 @@ def own_command() -> list[str]:
     return [os.path.abspath(sys.executable), "-P", "-m", __package__.partition(".")[0]]
 
 
+def without_console(python: str) -> str:
+    """python.exe would open a window on every run."""
+    windowless = os.path.join(os.path.dirname(python), "pythonw.exe")
+    return windowless if os.path.isfile(windowless) else python
+
+
 def xdg_config_home() -> Path:
     """MemPalace and OpenCode keep their settings here on every platform, unlike platformdirs."""
     named = os.path.expanduser(os.environ.get("XDG_CONFIG_HOME", ""))

@@ -40,6 +40,15 @@ class Window(Relay):
         answer = self.capture(session, wait=True)
         assert "up to date" in answer.get("text", ""), answer
 
+    def control(self, session, name, argument=""):
+        return self.send(ask="control", session=session, name=f"mempalace-{name}", argument=argument)
+
+    def call(self, session, directory, tool, /, servers=None, **arguments):
+        """What the agent gets from one of our tools."""
+        place = {"session": session, "directory": str(directory), "servers": servers or {}}
+        answer = self.send(ask="call", tool=f"mempalace_{tool}", arguments=arguments, **place)
+        return answer.get("text") or f"Error: {answer['problem']}"
+
     def recall(self, session, directory, prompt="", **more):
         more = {"message": f"msg_{time.time_ns()}", "deadline": time.time() * 1000 + 600_000, **more}
         return self.send(ask="recall", session=session, directory=str(directory), prompt=prompt, **more)

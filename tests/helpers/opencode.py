@@ -82,26 +82,28 @@ class OpenCode:
             )
         return process, lambda: Path(log).read_text("utf-8", "replace")
 
-    def run(self, project, prompt, answer="Noted.", flags=()):
+    def run(self, project, prompt, answer="Noted.", flags=(), env=None, standalone=True):
         """`opencode run`, to its end. Returns what it printed."""
         self.model.replies.append(Reply(answer))
-        process, output = self.start(project, "run", *["--standalone"] * self.is_2, *flags, prompt)
+        process, output = self.start(
+            project, "run", *["--standalone"] * (self.is_2 and standalone), *flags, prompt, env=env
+        )
         assert process.wait(120) == 0, output()
         assert answer in output()
         return output()
 
-    def serve(self, project):
-        return Server(self, project)
+    def serve(self, project, env=None):
+        return Server(self, project, env)
 
 
 class Server:
     """`opencode serve`, which is what a window talks to."""
 
-    def __init__(self, opencode, project):
+    def __init__(self, opencode, project, env=None):
         self.model, self.is_2, self.project = opencode.model, opencode.is_2, str(project)
         address = ("--hostname", "127.0.0.1", "--port", "0")
         password = {"OPENCODE_SERVER_PASSWORD": opencode.password}
-        self.process, self.output = opencode.start(project, "serve", *address, env=password)
+        self.process, self.output = opencode.start(project, "serve", *address, env=password | (env or {}))
         self.url = until(lambda: re.search(r"http://127\.0\.0\.1:\d+", self.output()))[0] + "/api" * self.is_2
         self.headers = {
             "authorization": "Basic " + base64.b64encode(f"opencode:{opencode.password}".encode()).decode(),
@@ -126,9 +128,26 @@ class Server:
             return self._turn(session, "prompt", {"text": prompt}, replies)
         return self._turn(session, "prompt_async", {"parts": [{"type": "text", "text": prompt}]}, replies)
 
-    def command(self, session, name, arguments=""):
+    def command(self, session, name, arguments="", *replies):
         body = {"name": name, "text": arguments} if self.is_2 else {"command": name, "arguments": arguments}
-        return self._turn(session, "command", body, ())
+        return self._turn(session, "command", body, replies)
+
+    def control(self, session, name, arguments=""):
+        """One of the commands that need no model. Returns what the person is shown."""
+        if self.is_2:
+            self.call("POST", f"/session/{session}/command", {"name": name, "text": arguments})
+        else:
+            self.command(session, name, arguments)
+        return self.notices(session)[-1]
+
+    def notices(self, session):
+        """What a window shows and the model is not sent, oldest first."""
+        messages = self.call("GET", f"/session/{session}/message")
+        if not self.is_2:
+            return [part["text"] for message in messages for part in message["parts"] if part.get("ignored")]
+        waiting = [item["payload"] for item in self.call("GET", f"/session/{session}/inbox")]
+        messages.sort(key=lambda message: message["time"]["created"])
+        return [message["description"] for message in messages + waiting if message.get("description")]
 
     def _turn(self, session, route, body, replies):
         replies = [Reply(reply) if isinstance(reply, str) else reply for reply in replies or ["Noted."]]

@@ -1,6 +1,7 @@
 """The installed plugin in real OpenCode releases. Starting one is slow, so each test tells a longer story."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -8,10 +9,13 @@ import sys
 import msgspec
 
 from mempalace_source_opencode.live import plugin_file
+from mempalace_source_opencode.live.ipc import pending
 
 from ..helpers.model import TITLE, Reply
 from ..helpers.processes import end_processes_of, processes_of, until
+from ..helpers.store import Store
 
+COMMANDS = plugin_file.HERE / "commands.toml"
 DECISION = "Which database should hold the invoices of the shop?"
 ANSWER = "We store the invoices in PostgreSQL, in a schema named quartzledger."
 QUESTION = "Remind me which database holds the invoices of the shop"
@@ -120,14 +124,137 @@ def test_abort_undo_deletion_and_a_kill_all_reach_the_palace(live, opencode):
     until(lambda: "before the crash" in live.transcripts())
 
 
-def test_the_agent_gets_tools_commands_and_a_skill(live, opencode):
-    own = {"template": "My own status."}
-    stock = {"type": "local", "command": ["mempalace-mcp"]}
-    opencode.configure(command={"mempalace-status": own}, mcp={"mempalace": stock})
+def test_every_tool_that_we_name_is_offered_and_works(live, opencode):
+    rules = {"*": "allow", "mempalace_mempalace_diary_write": "deny"}
+    opencode.configure(command={"mempalace-status": {"template": "My own status."}}, permission=rules)
     live.set_up()
     server = warm_server(live, opencode, repository(live))
+    earlier, session = server.new_session(), server.new_session()
+    server.say(earlier, DECISION, ANSWER)
+    until(lambda: "quartzledger" in live.transcripts())
+
+    calls = [
+        ("mempalace_mine_session", {}, "up to date"),
+        ("mempalace_search", {"query": "invoices database"}, f"session {earlier} | turn 1"),
+        ("mempalace_read", {"session": earlier}, "quartzledger"),
+        ("mempalace_remember", {"topic": "refund time", "value": "nine days"}, "Recorded"),
+        ("mempalace_facts", {}, "nine days"),
+        ("mempalace_note", {"text": "Refunds take topazweek days."}, "Kept as"),
+        ("mempalace_forget", {"session": earlier}, f"/mempalace-forget {earlier}"),
+        ("mempalace_tools", {"name": "status", "arguments": "{}"}, "total_drawers"),
+        (
+            "mempalace_tools",
+            {"name": "diary_write", "arguments": '{"agent_name": "a", "entry": "b"}'},
+            "ermission",
+        ),
+    ]
+    sent = server.say(session, "Hello", *(Reply(tool=t, arguments=given) for t, given, _ in calls), "Done.")
+    for (tool, _, expected), result in zip(calls, opencode.model.steps[-1].texts("tool"), strict=True):
+        assert expected in result, tool
+
+    ours = [tool for tool in sent.body["tools"] if "mempalace" in tool["function"]["name"]]
+    assert {tool["function"]["name"] for tool in ours} == {tool for tool, *_ in calls}
+    assert len(json.dumps(ours)) <= 6000
+    [search] = [
+        tool["function"]["parameters"] for tool in ours if tool["function"]["name"].endswith("search")
+    ]
+    assert "query" in search["properties"] and not search.get("required")
+    [skill] = [skill for skill in server.call("GET", "/skill") if skill["name"] == "mempalace"]
+    prompts = [server.command(session, f"mempalace-{name}").prompt for name in ("mine", "mine-session")]
+    texts = [
+        sent.system[sent.system.index(RECALL) :],
+        skill["content"],
+        *prompts,
+        COMMANDS.read_text("utf-8"),
+    ]
+    for text in texts:
+        assert set() < set(re.findall(r"\bmempalace_\w+", text)) <= set(sent.tools), text
+    offered = {f"/{command['name']}" for command in server.call("GET", "/command")}
+    assert set(re.findall(r"/mempalace-[a-z-]+(?=[` ])", skill["content"])) <= offered
+    assert server.command(session, "mempalace-status").prompt.startswith("My own status.")
+    assert "nine days" in server.say(server.new_session(), "Hello again").system
+
+
+def test_the_person_sees_what_was_recalled_and_decides_what_is_kept(live, opencode):
+    live.set_up()
+    shop = repository(live)
+    server, window = warm_server(live, opencode, shop), live.window()
+    earlier, session = server.new_session(), server.new_session()
+    server.say(earlier, DECISION, ANSWER)
+    window.file(earlier)
+    steps = len(opencode.model.steps)
+    assert "quartzledger" in server.say(session, QUESTION, "It is beforejade.").prompt
+    assert len(opencode.model.steps) == steps + 1
+    if opencode.is_2:
+        assert TITLE in server.notices(session)[0]
+        assert "shown the user a notice" not in json.dumps(opencode.model.steps[-1].body)
+    else:
+        notice = {"type": "text", "text": QUESTION, "ignored": True}
+        other = server.new_session()
+        stored = server.call("POST", f"/session/{other}/message", {"noReply": True, "parts": [notice]})
+        assert len(stored["parts"]) == 1
+    assert "quartzledger" in server.control(session, "mempalace-recalled")
+    assert "quartzledger" in live.home.cli("recalled", session).stdout
+    searched = server.command(session, "mempalace-search", "invoices", "A hit says quotedonyx.")
+    assert searched.prompt.endswith("Search for: invoices")
+
+    worker = live.worker()
+    worker.suspend()
+    assert "Off the record" in server.control(session, "mempalace-off")
+    worker.resume()
+    note = Reply(tool="mempalace_note", arguments={"text": "It is notedopal."})
+    server.say(session, "A private matter", note, "It is privateruby.")
+    assert "Nothing was written" in tool_result(opencode)
+    assert "Back on the record" in server.control(session, "mempalace-on")
+    server.say(session, "A public matter", "It is afterpearl.")
+    window.file(session)
+    live.home.cli("sync", "--unattended")
+    kept = live.transcripts() + str(live.home.drawers())
+    assert set(re.findall("beforejade|quotedonyx|notedopal|privateruby|afterpearl", kept)) == {
+        "beforejade",
+        "afterpearl",
+    }
+
+    assert f'Forgotten: "{TITLE}"' in server.control(session, "mempalace-forget", earlier)
+    until(lambda: not pending.count(live.installation))
+    assert "quartzledger" not in live.transcripts() + str(live.home.drawers())
+    assert "quartzledger" not in server.say(session, "Go on").system
+    assert "Forgotten" in server.control(session, "mempalace-forget")
+    until(lambda: not pending.count(live.installation))
+    assert live.home.drawers() == []
+
+
+def test_a_memory_free_run_is_told_nothing_and_leaves_nothing(live, opencode):
+    shop = repository(live)
+    store = Store(live.home.path / "earlier")
+    store.talk(DECISION, ANSWER, directory=shop)
+    store.close()
+    live.set_up()
+    live.home.cli("sync", store.file.parent)
+    # OpenCode 2's service starts with this run's variables, and goes on to serve the next run.
+    for standalone in (True, False)[: 1 + opencode.is_2]:
+        opencode.run(shop, QUESTION, "It is privateruby.", env={"NO_MEMPALACE": "1"}, standalone=standalone)
+        sent = opencode.model.steps[-1]
+        assert RECALL not in json.dumps(sent.body)
+        assert not [tool for tool in sent.tools if "mempalace" in tool]
+        assert not (standalone and processes_of(live.home, "worker"))
+    opencode.run(shop, "An ordinary prompt", "It is ordinaryjade.", standalone=False)
+    assert "mempalace_search" in opencode.model.steps[-1].tools
+    live.home.cli("sync", "--unattended")
+    assert "ordinaryjade" in live.transcripts()
+    assert "privateruby" not in live.transcripts()
+
+
+def test_another_config_folder_and_the_full_list_of_tools(live, opencode):
+    named = {"OPENCODE_CONFIG_DIR": str(live.home.path / "profile")}
+    shutil.copytree(opencode.config_folder, named["OPENCODE_CONFIG_DIR"])
+    live.set_up(env=named)
+    live.home.configure(all_tools=True)
+    shop = repository(live)
+    assert "problem" not in live.window().recall("ses_warm", shop, QUESTION)
+    server = opencode.serve(shop, env=named)
     session = server.new_session()
-    server.say(session, "Hello")
+    assert server.say(session, "Hello").system.count(RECALL) == 1
     until(lambda: "connected" in json.dumps(server.call("GET", "/mcp")))
 
     note = {"wing": "shop", "room": "notes", "content": "Refunds take topazweek days."}
@@ -136,26 +263,16 @@ def test_the_agent_gets_tools_commands_and_a_skill(live, opencode):
         call = Reply(tool="execute", arguments={"code": code})
     else:
         call = Reply(tool="mempalace_mempalace_add_drawer", arguments=note)
+        assert server.call("GET", "/config")["mcp"]["mempalace"]["timeout"] > 600_000
     server.say(session, "Keep a note", call, "Kept.")
     assert "drawer_id" in tool_result(opencode)
-
     # The stock server would now hold the palace.
-    server.say(session, "File the garnet talk", Reply(tool="mempalace_mine_session"), "Filed.")
-    assert "up to date" in tool_result(opencode)
-    assert live.agent().has("topazweek")
-
-    [skill] = [skill for skill in server.call("GET", "/skill") if skill["name"] == "mempalace"]
-    assert "mempalace_kg_supersede" in skill["content"]
-
-    names = {command["name"] for command in server.call("GET", "/command")}
-    assert {f"mempalace-{name}" for name in ("help", "init", "mine", "mine-session", "search")} <= names
-    assert "Search for: old refunds" in server.command(session, "mempalace-search", "old refunds").prompt
-    assert "this project's wing" in server.command(session, "mempalace-mine").prompt
-    assert server.command(session, "mempalace-status").prompt.startswith("My own status.")
+    live.window().file(session)
 
 
 def test_the_users_own_entries_win_and_opencode_works_without_the_worker(live, opencode):
     opencode.configure(mcp={"mempalace": {"type": "local", "command": [sys.executable, "-c", "'my own'"]}})
+    live.home.configure(all_tools=True)
     skill = opencode.config_folder / "skills/mempalace/SKILL.md"
     skill.parent.mkdir(parents=True)
     skill.write_text("---\nname: mempalace\ndescription: My own skill\n---\nMine.\n")
@@ -173,11 +290,14 @@ def test_the_users_own_entries_win_and_opencode_works_without_the_worker(live, o
     assert not [relay for relay in processes_of(live.home, "relay") if "mcp" in relay.cmdline()]
 
     live.worker().suspend()
-    assert RECALL not in server.say(server.new_session(), "Hello, with a worker that hangs").system
+    session = server.new_session()
+    assert RECALL not in server.say(session, "Hello, with a worker that hangs").system
+    live.worker().resume()
+    until(lambda: RECALL in server.say(session, "Hello again").system)
 
     end_processes_of(live.home)
     gone = str(live.home.path / "gone/python")
-    plugin_file.write(msgspec.structs.replace(live.installation, python=gone))
+    plugin_file.write(msgspec.structs.replace(live.installation, python=gone), [live.plugin])
     if opencode.is_2:
         server = opencode.serve(shop)
         session = server.new_session()

@@ -109,6 +109,9 @@ def test_a_stock_server_is_replaced_only_if_wanted_and_the_config_is_never_touch
         ({"command": ["mempalace-mcp", "--palace", "/another"]}, False),
         ({"command": ["mempalace-mcp"], "environment": {"MEMPALACE_PALACE_PATH": "/another"}}, False),
         ({"command": ["mempalace-mcp", "--read-only"]}, False),
+        ({"command": ["mempalace-mcp"], "environment": {"MEMPALACE_MCP_READ_ONLY": "1"}}, False),
+        ({"command": ["mempalace-mcp"], "environment": {"MEMPALACE_EMBEDDING_DEVICE": "cuda"}}, False),
+        ({"command": ["mempalace-mcp", "--backend", "sqlite_exact"]}, False),
         ({"command": ["mempalace-mcp"], "disabled": True}, False),
         ({"type": "remote", "url": "http://127.0.0.1:8765/mcp"}, False),
     ],
@@ -116,6 +119,26 @@ def test_a_stock_server_is_replaced_only_if_wanted_and_the_config_is_never_touch
 def test_only_a_server_that_would_hold_this_palace_is_offered(live, config, entry, is_in_the_way):
     config.write_text(json.dumps({"mcp": {"servers": {"memory": entry}}}))
     assert ("Replace the MCP entry" in live.home.cli("setup", input="n\n").stdout) == is_in_the_way
+
+
+def test_doctor_sees_another_config_folder_and_the_projects_config(live):
+    live.set_up("--no-backfill")
+    profile = live.home.path / "profile"
+    live.home.env["OPENCODE_CONFIG_DIR"] = str(profile)
+    entry = {"command": ["mempalace-mcp", "--backend", "chroma"]}
+    project = {"plugin": ["opencode-mempalace"], "mcp": {"memory": entry}}
+    (live.home.path / "opencode.json").write_text(json.dumps(project), "utf-8")
+    shown = live.home.cli("doctor", code=1).stdout
+    assert f"{profile / 'plugins' / live.plugin.name} is missing" in shown
+    assert "filed twice" in shown
+    assert "options of its own (--backend chroma)" in shown
+
+    live.set_up("--no-backfill")
+    del live.home.env["OPENCODE_CONFIG_DIR"]
+    live.set_up("--no-backfill")
+    assert (profile / "plugins" / live.plugin.name).read_bytes() == live.plugin.read_bytes()
+    live.home.cli("uninstall")
+    assert not [*live.home.path.rglob(live.plugin.name)]
 
 
 def test_a_broken_config_is_named(live, config):

@@ -15,6 +15,7 @@ import msgspec
 
 from ... import schedule
 from ...errors import Busy, Failure, VectorsDamaged
+from ...models import reranker
 from ...palace.access import open_to_read
 from ...palace.embedding import Embedder
 from ...palace.hub import Hub
@@ -24,19 +25,19 @@ from ...palace.vectors import drawers_without_vectors
 from ...settings import ENV_PREFIX, load_settings
 from ...stores.catalog import Catalog
 from ...stores.locations import default_stores
-from ...support.environment import carried_environment
+from ...support.environment import carried_environment, whole_environment
 from ...support.host_config import config_file
 from ...support.locations import Places
 from ...support.text import counted
-from .. import plugin_file
+from .. import memory_free, plugin_file
 from ..ipc import pending
 from ..ipc.client import RUN_DOCTOR, Client
 from ..ipc.installation import RUN_SETUP, Installation, record_of
-from ..ipc.messages import Answer, Ask, Recall, Tool
+from ..ipc.messages import Answer, Ask, Call, Recall
 from ..ipc.problems import NO_PALACE, one_line
 from ..ipc.wire import read_address
 from .opencode_config import RIVAL_ADVICE, OpenCodeConfig, config_folder
-from .steps import installed, plugin_path
+from .steps import installed, plugin_paths
 
 Verdict = Literal["ok", "note", "problem"]
 Findings = Iterator[tuple[Verdict, str]]
@@ -106,8 +107,16 @@ def _history(_: Places) -> Findings:
 
 
 def _model(places: Places) -> Findings:
-    vector = Embedder(load_settings(), places.palace).embed(["A check."])[0]
-    yield "ok", f"It gives vectors of {len(vector)} numbers."
+    settings = load_settings()
+    embedder = Embedder(settings, places.palace)
+    notes = embedder.check()
+    yield "ok", f"It gives vectors of {len(embedder.embed(['A check.'])[0])} numbers."
+    yield from (("note", note) for note in notes)
+    try:
+        if settings.rerank:
+            reranker.prepare(retry=True)
+    except Failure as failure:
+        yield "note", one_line(f"Search and recall do without their reranker. {failure}")
 
 
 def _palace(places: Places) -> Findings:
@@ -147,13 +156,16 @@ def _plugin(places: Places) -> Findings:
     installation = Installation.load(record_of(places))
     if not Path(installation.python).exists():
         raise Failure(f"It runs {installation.python}, which is gone. {RUN_SETUP}")
-    if not plugin_path().exists():
-        raise Failure(f"{plugin_path()} is missing. {RUN_SETUP}")
-    if not plugin_file.is_current(installation):
-        raise Failure(f"{installation.plugin} is out of date or has been changed. {RUN_SETUP}")
+    for path in plugin_paths():
+        if not path.exists():
+            raise Failure(f"{path} is missing. {RUN_SETUP}")
+        if not plugin_file.is_current(installation, path):
+            raise Failure(f"{path} is out of date or has been changed. {RUN_SETUP}")
     if installation.places.palace_key != places.palace_key:
         raise Failure(f"It fills {installation.places.palace}, not {places.palace}. {RUN_SETUP}")
-    yield "ok", installation.plugin
+    yield "ok", str(plugin_paths()[-1])
+    if os.environ.get(memory_free.VARIABLE):
+        yield "note", f"{memory_free.VARIABLE} is set, so an OpenCode started from this shell has no memory."
     newer = [
         name for name, value in carried_environment().items() if installation.environment.get(name) != value
     ]
@@ -164,13 +176,14 @@ def _plugin(places: Places) -> Findings:
 def _neighbours(places: Places) -> Findings:
     config, installation = OpenCodeConfig(), installed(places)
     problems = [*config.unreadable, *(f"{name} {RIVAL_ADVICE}" for name in config.rival_plugins())]
-    problems += [
-        f'The MCP entry "{server.name}" keeps the palace from its first write until OpenCode exits, which '
-        "holds up capture. Run `mempalace-opencode setup` and let it replace that entry."
-        for server in config.stock_servers(places.palace)
-        if not (installation and installation.replaced.get(server.name) == server.command)
-        and not (load_settings().serve_as_hub or Hub.find(places.palace))
-    ]
+    has_hub = load_settings().serve_as_hub or Hub.find(places.palace)
+    for server in () if has_hub else config.stock_servers(places.palace):
+        if reason := server.why_kept(installation.environment if installation else whole_environment()):
+            yield "note", reason
+        elif not (installation and installation.replaced.get(server.name) == server.command):
+            problems.append(
+                f"{server.hindrance} Run `mempalace-opencode setup` and let it replace that entry."
+            )
     yield from (("problem", problem) for problem in problems)
     if not problems:
         yield "ok", "No other plugin or MCP entry is in the way."
@@ -181,13 +194,10 @@ def _worker(places: Places) -> Findings:
         return
     # With its deadline past, this recall leaves no trace.
     recall = Recall("doctor", os.getcwd(), deadline=0, prompt="What did we decide in this project?")
-    tools = Tool({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
     _answer(installation, recall)
-    listed = (_answer(installation, tools).response or {})["result"]["tools"]
-    yield (
-        "ok",
-        f"Process {read_address(installation).pid} recalls, and serves {counted(len(listed), 'tool')}.",
-    )
+    _answer(installation, Call("doctor", os.getcwd(), "mempalace_tools"))
+    _answer(installation, Call("doctor", os.getcwd(), "mempalace_search", {"query": recall.prompt}))
+    yield "ok", f"Process {read_address(installation).pid} recalls, searches and serves MemPalace's tools."
     if waiting := pending.count(installation):
         yield "note", f"It has yet to file {counted(waiting, 'conversation')}."
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,62 +13,49 @@ import msgspec
 from ...errors import Failure
 from ...support.environment import xdg_config_home
 from .. import plugin_file
+from ..stock_server import StockServer, stock_servers
 
 RIVAL_ADVICE = "is another MemPalace plugin. If it saves conversations, each is filed twice: remove it."
-FILES = ("config.json", "opencode.json", "opencode.jsonc")
+FILES = ("opencode.json", "opencode.jsonc")
 _STRING = r'("(?:\\.|[^"\\])*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 # OpenCode substitutes these before it parses, so they may stand outside a string.
 _VARIABLE = re.compile(rf"{_STRING}|(\{{(?:env|file):[^}}]+\}})")
-_STOCK_SERVER = re.compile(r"(^|[/\\])mempalace-mcp(\.exe)?$|^mempalace\.mcp_server$", re.IGNORECASE)
 
 
-class StockServer(msgspec.Struct, frozen=True):
-    """An MCP entry that runs MemPalace's own server, which keeps the palace from its first write on."""
-
-    name: str
-    command: list[str]
-    environment: dict[str, str]
-
-    @property
-    def palace_flag(self) -> str | None:
-        words = [part for word in self.command for part in re.split(r"(?<=^--palace)=", word)]
-        return next(iter(words[words.index("--palace") + 1 :]), None) if "--palace" in words else None
-
-    def serves(self, palace: str) -> bool:
-        named = self.palace_flag or self.environment.get("MEMPALACE_PALACE_PATH")
-        return not named or os.path.realpath(os.path.expanduser(named)) == os.path.realpath(palace)
-
-
-def config_folder() -> Path:
+def global_folder() -> Path:
     return xdg_config_home() / "opencode"
 
 
+def config_folder() -> Path:
+    """OpenCode 1 reads the named folder as well as the global one, and OpenCode 2 in its place."""
+    named = os.environ.get("OPENCODE_CONFIG_DIR")
+    return Path(named).absolute() if named else global_folder()
+
+
 class OpenCodeConfig:
-    """The user's global configuration. `unreadable` has a sentence for each file that was passed over."""
+    """What OpenCode reads when started here. `unreadable` has a sentence for each file that was passed over."""
 
     def __init__(self) -> None:
         self.unreadable: list[str] = []
         self._documents: dict[Path, dict[str, Any]] = {}
-        named = [Path(os.environ["OPENCODE_CONFIG"])] if os.environ.get("OPENCODE_CONFIG") else []
-        for path in filter(Path.is_file, [*(config_folder() / name for name in FILES), *named]):
+        project = _project_folders(Path.cwd())
+        hidden = [folder / ".opencode" for folder in project]
+        self._folders = list(dict.fromkeys([global_folder(), *hidden, config_folder()]))
+        # A later file overrides an earlier one.
+        files = [global_folder() / name for name in ("config.json", *FILES)]
+        files += [Path(os.environ["OPENCODE_CONFIG"])] if os.environ.get("OPENCODE_CONFIG") else []
+        files += [folder / name for folder in (*project, *self._folders[1:]) for name in FILES]
+        for path in filter(Path.is_file, dict.fromkeys(files)):
             try:
                 self._documents[path] = _read(path)
             except Failure as failure:
                 self.unreadable.append(str(failure))
 
     def stock_servers(self, palace: str) -> list[StockServer]:
-        servers = (
-            StockServer(name, entry["command"], _table(entry, "environment"))
-            for name, entry in self._mcp_entries().items()
-            if isinstance(entry.get("command"), list)
-            and any(_STOCK_SERVER.search(str(word)) for word in entry["command"])
-            and "--read-only" not in entry["command"]
-            and entry.get("enabled", True)
-            and not entry.get("disabled")
-        )
-        return [server for server in servers if server.serves(palace)]
+        """Those that can write, and so can hold the palace."""
+        return [server for server in stock_servers(self._mcp_entries(), palace) if not server.is_read_only]
 
     def rival_plugins(self) -> Iterator[str]:
         """Other MemPalace plugins, each with where it is listed."""
@@ -76,8 +64,8 @@ class OpenCodeConfig:
                 for entry in document[key] if isinstance(document.get(key), list) else []:
                     if "mempalace" in (name := _plugin_name(entry)).lower() and not name.startswith("-"):
                         yield f"{name} (in {path})"
-        for folder in ("plugin", "plugins"):
-            for path in sorted((config_folder() / folder).glob("*.[jt]s")):
+        for folder, name in product(self._folders, ("plugin", "plugins")):
+            for path in sorted((folder / name).glob("*.[jt]s")):
                 if path.name != plugin_file.NAME and path.is_file() and _files_conversations(path):
                     yield str(path)
 
@@ -89,6 +77,14 @@ class OpenCodeConfig:
                 for name in table:
                     entries[name] = entries.get(name, {}) | _table(table, name)
         return entries
+
+
+def _project_folders(directory: Path) -> list[Path]:
+    """From the repository's root, or else the disk's, down to the folder."""
+    folders = [directory]
+    while not (folders[0] / ".git").exists() and folders[0].parent != folders[0]:
+        folders.insert(0, folders[0].parent)
+    return folders
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -10,11 +10,14 @@ from ...support.locations import Places
 from .. import plugin_file
 from ..ipc.client import running_worker
 from ..ipc.installation import Installation, record_of
-from .opencode_config import StockServer, config_folder
+from ..stock_server import StockServer
+from .opencode_config import config_folder, global_folder
 
 
-def plugin_path() -> Path:
-    return config_folder() / "plugins" / plugin_file.NAME
+def plugin_paths() -> list[Path]:
+    """The global one, and then the one that OpenCode 2 loads from this shell, if that is another."""
+    folders = dict.fromkeys((global_folder(), config_folder()))
+    return [folder / "plugins" / plugin_file.NAME for folder in folders]
 
 
 def installed(places: Places) -> Installation | None:
@@ -25,17 +28,20 @@ def installed(places: Places) -> Installation | None:
 
 def install(places: Places, replaced: list[StockServer], kept: list[StockServer]) -> Installation:
     earlier = installed(places)
+    plugin, *copies = plugin_paths()
+    copies += filter(Path.exists, earlier.plugins[1:] if earlier else ())
     installation = Installation(
         python=own_command()[0],
         places=places,
-        plugin=str(plugin_path()),
+        plugin=str(plugin),
+        plugin_copies=sorted(set(map(str, copies))),
         environment=whole_environment(),
         replaced={server.name: server.command for server in replaced},
         graph_in_palace=_graph_is_in_palace(places, replaced + kept, earlier),
     )
     if installation != earlier:
         write_json(installation.record, installation)
-    plugin_file.write(installation)
+    plugin_file.write(installation, installation.plugins)
     if earlier and earlier != installation:
         running_worker(earlier)
         if earlier.plugin != installation.plugin:
@@ -46,7 +52,7 @@ def install(places: Places, replaced: list[StockServer], kept: list[StockServer]
 def uninstall(places: Places) -> list[Path]:
     """Returns the files that it removed."""
     earlier = installed(places)
-    files = {plugin_path(), record_of(places), *([Path(earlier.plugin)] if earlier else [])}
+    files = {*plugin_paths(), record_of(places), *(earlier.plugins if earlier else [])}
     removed = sorted(file for file in files if file.exists())
     for file in removed:
         file.unlink()

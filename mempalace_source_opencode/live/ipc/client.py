@@ -28,6 +28,7 @@ class Client:
     def __init__(self, record: Path) -> None:
         self._record = record
         self._starting = threading.Lock()
+        self._attached = threading.Lock()
 
     @property
     def installation(self) -> Installation:
@@ -42,8 +43,12 @@ class Client:
         line.close()
         return answer
 
-    def stay_attached(self) -> None:
+    def attach(self) -> None:
         """Keeps a worker running for as long as this process does."""
+        if self._attached.acquire(blocking=False):
+            threading.Thread(target=self._stay_attached, daemon=True).start()
+
+    def _stay_attached(self) -> None:
         pause = 0.25
         while True:
             began = time.monotonic()

@@ -23,6 +23,8 @@ class Installation(msgspec.Struct, frozen=True):
     # The user's MCP entries that the plugin points at the worker, by name, with their own commands.
     replaced: dict[str, list[str]] = {}
     graph_in_palace: bool = False
+    # One for each OPENCODE_CONFIG_DIR that `setup` has seen.
+    plugin_copies: list[str] = []
 
     @classmethod
     def load(cls, record: Path) -> "Installation":
@@ -32,6 +34,10 @@ class Installation(msgspec.Struct, frozen=True):
             raise Failure(f"The plugin is not set up. {RUN_SETUP}") from None
         except (OSError, msgspec.DecodeError) as error:
             raise Failure(f"Cannot read {record}: {error}. {RUN_SETUP}") from error
+
+    @property
+    def plugins(self) -> list[Path]:
+        return [Path(file) for file in (self.plugin, *self.plugin_copies)]
 
     @property
     def record(self) -> Path:

@@ -49,11 +49,49 @@ class Recall(Ask):
     read_only: bool = False
 
 
+class Call(Ask):
+    """One of our own tools."""
+
+    session: SessionId
+    directory: str
+    tool: str
+    arguments: dict[str, Any] = {}
+    project: str | None = None
+    read_only: bool = False
+
+
 class Tool(Ask):
+    """A message for MemPalace's MCP server."""
+
     request: dict[str, Any]
+    read_only: bool = False
 
 
-AnyAsk = Attach | Status | Capture | Recall | Tool
+class Start(Ask):
+    """OpenCode has loaded the plugin."""
+
+
+class Begin(Ask):
+    """A prompt is about to be stored, perhaps in a memory-free run."""
+
+    session: SessionId
+    directory: str
+    since: int
+    # OpenCode's executable, if the plugin runs in a service that several windows share.
+    program: str = ""
+
+
+class Control(Ask):
+    """A command that the user has typed."""
+
+    session: SessionId
+    name: str
+    argument: str = ""
+
+
+AnyAsk = Attach | Status | Capture | Recall | Call | Tool
+# The relay answers the last three itself, so that they do not depend on the worker.
+PluginAsk = Status | Capture | Recall | Call | Start | Begin | Control
 
 
 class Answer(msgspec.Struct, omit_defaults=True):
@@ -64,5 +102,7 @@ class Answer(msgspec.Struct, omit_defaults=True):
     notice: str = ""
     # For the user: one line with the cause and the way out.
     problem: str = ""
+    all_tools: bool = False
+    memory_free: bool = False
     # The worker is making way for another and has done nothing: ask again.
     leaving: bool = False

@@ -1,8 +1,11 @@
 """The little that we need to know of MCP's messages."""
 
+import os
 from typing import Any
 
 Message = dict[str, Any]
+
+_PATH_ARGUMENTS = {"mempalace_mine": "source", "mempalace_sync": "project_dir"}
 
 
 def tool_called(request: Message) -> tuple[str, Message]:
@@ -13,6 +16,12 @@ def tool_called(request: Message) -> tuple[str, Message]:
         case {"method": "tools/call", "params": {"name": str(name)}}:
             return name, {}
     return "", {}
+
+
+def resolve_paths(tool: str, arguments: Message, directory: str) -> None:
+    """The worker does not run in the agent's folder."""
+    if (key := _PATH_ARGUMENTS.get(tool)) and isinstance(path := arguments.get(key), str) and path:
+        arguments[key] = os.path.abspath(os.path.join(directory, os.path.expanduser(path)))
 
 
 def refusal(request: Message, reason: str) -> Message | None:

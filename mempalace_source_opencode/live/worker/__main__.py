@@ -22,8 +22,9 @@ from filelock import Timeout
 
 from ...support.atomic import lock, stamp, write_json
 from ...support.host_config import config_file
+from ...support.process import spare_the_collector
 from ..ipc.installation import Installation
-from ..ipc.messages import Answer, AnyAsk, Attach, Tool
+from ..ipc.messages import Answer, AnyAsk, Attach, Call, Tool
 from ..ipc.problems import explain
 from ..ipc.wire import LOOPBACK, Address, Line, address_file
 
@@ -59,7 +60,7 @@ class Worker:
         except OSError:
             # A sandbox may forbid listening. Each signal then starts a worker that files and exits.
             logging.exception("Cannot listen on loopback")
-            self._services.result().capturer.drain()
+            self._services.result().drain()
         finally:
             self._leave()
             if not self._services.exception():
@@ -104,7 +105,7 @@ class Worker:
     def _count(self, ask: AnyAsk, change: int) -> None:
         with self._changed:
             self._connections += change
-            self._tool_calls += change * isinstance(ask, Tool)
+            self._tool_calls += change * isinstance(ask, Tool | Call)
             self._changed.notify()
 
     def _leave(self) -> None:
@@ -136,6 +137,7 @@ def main(record: str, linger: str | float = LINGER_SECONDS) -> None:
     starter = os.dup(1)
     os.dup2(2, 1)
     logging.basicConfig(format="%(asctime)s %(message)s")
+    spare_the_collector()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     installation = Installation.load(Path(record))
     only_worker = lock(installation.folder / "worker.lock")

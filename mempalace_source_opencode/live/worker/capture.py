@@ -4,10 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from importlib import import_module
 
 from ...errors import Busy, Exit
-from ...palace.access import load_back_ends
 from ...palace.hub import Hub
 from ...palace.lock import palace_lock
 from ...sync.request import Report, Request, Scope
@@ -47,13 +45,6 @@ class Capturer:
     def start(self) -> None:
         self._thread.start()
 
-    def warm_up(self) -> None:
-        """Imports what a run leaves until it has work. Not beside one: two importing threads can deadlock."""
-        with self._draining:
-            for module in ("...sync.run", "...stores.tables"):
-                import_module(module, __package__)
-            load_back_ends()
-
     def wake(self) -> None:
         self._signal.set()
 
@@ -61,7 +52,8 @@ class Capturer:
         """Lets the current batch end, so that the palace is not left in mid-write."""
         self._stop.set()
         self.wake()
-        self._thread.join()
+        if self._thread.is_alive():
+            self._thread.join()
 
     def drain(self) -> bool:
         """Returns whether everything pending was dealt with."""
@@ -79,7 +71,8 @@ class Capturer:
     def _sync(self, window: Window, notes: pending.Notes) -> Report:
         try:
             wait = 0 if self._has_hub() else WAIT_SECONDS
-            scope = Scope(stores=list(window.stores), sessions=list(notes))
+            # A note without stores follows a `forget`, which only a run over all that is filed completes.
+            scope = Scope(stores=list(window.stores), sessions=list(notes)) if window.stores else Scope()
             settings = self._installation.settings(window)
             request = Request(self._places, settings, scope, unattended=True, wait=wait)
             report = Sync(request, guard=self._guard, stop=self._stop).run()
@@ -115,7 +108,12 @@ class Capturer:
 
     def _wait_for_palace(self) -> None:
         """Trying the lock costs far less than a run. A run now and then finds a hub that has started."""
-        give_up = time.monotonic() + RETRY_SECONDS
-        while not self._signal.wait(POLL_SECONDS) and time.monotonic() < give_up:
-            with suppress(Busy, OSError), self._guard(), palace_lock(self._places.palace):
-                return
+        with (
+            suppress(Busy, OSError),
+            palace_lock(self._places.palace, RETRY_SECONDS, self._pause, self._guard),
+        ):
+            pass
+
+    def _pause(self, _: float) -> None:
+        if self._signal.wait(POLL_SECONDS):
+            raise InterruptedError

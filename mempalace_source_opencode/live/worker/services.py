@@ -1,102 +1,157 @@
-"""What the worker does for its callers. Importing this loads MemPalace's storage."""
+"""What the worker does for its callers, and the order in which it gets ready."""
 
 import logging
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 
-from mempalace.hub_client import discover_hub
-
-from ...errors import Busy
-from ...palace.identity import palace_exists, read_mark
-from ...palace.private import McpServer
-from .. import plugin_file
+from ...errors import Busy, Failure
+from ...index import database
+from ...palace.access import load_back_ends
+from ...palace.embedding import Embedder
+from ...palace.identity import palace_exists
+from ...settings import Settings
 from ..ipc import pending
 from ..ipc.installation import Installation
-from ..ipc.messages import Answer, Ask, Capture, Recall, Tool, Window
+from ..ipc.messages import Answer, Ask, Call, Capture, Recall, Tool, Window
 from ..ipc.problems import NO_PALACE, explain
 from ..recall import history
 from ..recall.recaller import Recaller
+from ..shared_palace import SharedPalace
 from .capture import Capturer
-from .tools import Tools
+from .host_tools import HostTools
+
+# Importing Chroma would slow down the answer to a prompt that follows OpenCode's start at once.
+FIRST_PROMPT_SECONDS = 3
+# As long as a drawer, since a text of a few tokens goes through another model.
+_SAMPLE = "A sentence with about as many words in it as a prompt has, or the answer that follows it."
 
 
 class Services:
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
-        self._palace = installation.places.palace
-        self._server = McpServer(graph_in_palace=installation.graph_in_palace)
-        self._tools = Tools(self._palace, self._server)
-        self._recaller = Recaller(installation.places, self._server)
-        self._mark = read_mark(self._palace)
-        self.capturer = Capturer(installation, self._guard, after_write=self._warm_up)
-        self.capturer.start()
-        for job in (self._get_ready, self._tidy, self._serve_as_hub):
-            threading.Thread(target=job, daemon=True).start()
+        self._palace = SharedPalace(installation.places.palace, graph_in_palace=installation.graph_in_palace)
+        self._host_tools = HostTools(self._palace)
+        self._recaller = Recaller(installation.places, self._palace)
+        self._vector: list[float] = []
+        self._may_load = threading.Event()
+        self.ready = threading.Event()
+        self.capturer = Capturer(
+            installation, self._palace.exclusive_write, after_write=lambda: self._try(self._load_index)
+        )
+        threading.Thread(target=self._get_ready, daemon=True).start()
 
     def answer(self, ask: Ask) -> Answer:
         match ask:
-            case Tool():
-                return Answer(response=self._tools.answer(ask.request))
             case Recall():
-                answer = self._recaller.answer(ask, self._installation.settings(ask.window))
-                answer.problem = self.capturer.problem
-                return answer
+                return self._recall(ask)
+            case Tool():
+                self._wait_until_ready()
+                return Answer(response=self._host_tools.answer(ask.request, read_only=ask.read_only))
+            case Call():
+                self._wait_until_ready()
+                return Answer(self._call(ask))
             case Capture(wait=True):
-                return self._capture_now(ask.session)
+                return Answer(self._file_now(ask.session))
             case Capture():
                 self.capturer.wake()
                 if ask.undone:
                     self._recaller.undo(ask.session, ask.undone)
+                if ask.compacted:
+                    self._recaller.compacted(ask.session)
         return Answer(problem=self.capturer.problem)
+
+    def drain(self) -> None:
+        self._wait_until_ready()
+        self.capturer.drain()
 
     def close(self) -> None:
         self.capturer.close()
         # Waits for an agent's write to end.
-        with suppress(Busy), self._server.excluded():
+        with suppress(Busy), self._palace.excluded():
             pass
 
-    @contextmanager
-    def _guard(self) -> Iterator[None]:
-        with self._server.excluded():
-            # MemPalace misses a write that lands while it opens the palace, as recall does without the
-            # lock. Writing to that stale index would drop the other sync's vectors.
-            if (mark := read_mark(self._palace)) != self._mark:
-                self._server.reopen()
-                # Already, or each try at a busy palace would unload the index again.
-                self._mark = mark
-            yield
-            self._mark = read_mark(self._palace)
+    def _recall(self, ask: Recall) -> Answer:
+        settings = self._installation.settings(ask.window)
+        try:
+            answer = self._recaller.answer(ask, settings)
+        finally:
+            self._may_load.set()
+        answer.notice = answer.notice if settings.recall_notice else ""
+        answer.problem = answer.problem or self.capturer.problem
+        return answer
 
-    def _capture_now(self, session: str) -> Answer:
-        self.capturer.drain()
+    def _call(self, ask: Call) -> str:
+        from .agent_tools import ToolCall
+
+        def file_now() -> str:
+            pending.add(self._installation, Capture(ask.session, window=ask.window))
+            return self._file_now(ask.session)
+
+        return ToolCall(self._installation, ask, self._palace, self._host_tools, file_now).result()
+
+    def _file_now(self, session: str) -> str:
+        self.drain()
         # Whatever is left needs the thread's retries.
         self.capturer.wake()
-        if not palace_exists(self._palace):
-            return Answer(problem=NO_PALACE.format(self._palace))
+        if not palace_exists(self._palace.path):
+            raise Failure(NO_PALACE.format(self._palace.path))
         if self.capturer.problem:
-            return Answer(problem=self.capturer.problem)
+            raise Failure(self.capturer.problem)
         if pending.waits(self._installation, session):
-            return Answer("The transcript is saved. It will be filed as soon as the palace is free.")
-        return Answer(f"The palace is up to date with {session}, unless the settings leave it out.")
+            return "The transcript is saved. It will be filed as soon as the palace is free."
+        return f"The palace is up to date with {session}, unless the settings leave it out."
+
+    def _wait_until_ready(self) -> None:
+        self._may_load.set()
+        self.ready.wait()
 
     def _get_ready(self) -> None:
-        """Recall comes first, since a prompt may be waiting."""
-        self._warm_up()
-        self.capturer.warm_up()
+        """In one thread, since two that import at once can deadlock."""
+        self._try(self._recaller.warm_up)
+        self._may_load.wait(FIRST_PROMPT_SECONDS)
+        for step in (self._load_storage, self._load_index, self._tidy):
+            self._try(step)
+        self._palace.is_loaded = True
+        self.capturer.start()
+        self.ready.set()
+        self._try(self._build_word_index)
+        self._try(self._serve_as_hub)
 
-    def _warm_up(self) -> None:
+    def _try(self, step: Callable[[Settings], None]) -> None:
         try:
-            self._recaller.warm_up(self._installation.settings(Window()))
+            step(self._installation.settings(Window()))
         except Exception as error:
-            # The next prompt meets the same fault, and has a user to tell.
+            # The next prompt or turn meets the same fault, and has a user to tell.
             logging.warning("%s", explain(error))
 
-    def _tidy(self) -> None:
+    def _load_storage(self, settings: Settings) -> None:
+        for module in ("...sync.run", "...stores.tables", ".agent_tools"):
+            import_module(module, __package__)
+        load_back_ends()
+        Embedder(settings, self._palace.path).share_with_host()
+
+    def _load_index(self, settings: Settings) -> None:
+        if palace_exists(self._palace.path):
+            self._vector = self._vector or Embedder(settings, self._palace.path).embed([_SAMPLE])[0]
+            self._palace.load_index(self._vector)
+
+    def _build_word_index(self, settings: Settings) -> None:
+        """There is none after an upgrade, until a sync has run."""
+        from ...sync.indexing import build
+
+        if palace_exists(self._palace.path) and not database.is_whole(self._installation.places):
+            build(self._installation.places, settings)
+
+    def _tidy(self, _: Settings) -> None:
+        from .. import plugin_file
+
         plugin_file.refresh(self._installation)
         history.discard_old(self._installation.places)
 
-    def _serve_as_hub(self) -> None:
-        wanted = self._installation.settings(Window()).serve_as_hub
-        if wanted and palace_exists(self._palace) and not discover_hub(self._palace):
-            self._server.serve_as_hub(self._tools.answer)
+    def _serve_as_hub(self, settings: Settings) -> None:
+        from mempalace.hub_client import discover_hub
+
+        if settings.serve_as_hub and palace_exists(self._palace.path) and not discover_hub(self._palace.path):
+            self._palace.server().serve_as_hub(self._host_tools.answer)

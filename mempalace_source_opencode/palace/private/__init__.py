@@ -80,6 +80,10 @@ class McpServer:
                 with suppress(Busy), self.excluded():
                     pass
 
+    def writes(self, tool: str) -> bool:
+        """Whether a read-only server would refuse it."""
+        return tool in self._host._READ_ONLY_REFUSED_TOOLS
+
     @contextmanager
     def exclusive_read(self) -> Iterator[None]:
         """Alone, because opening a palace that another process has written closes it under other readers."""

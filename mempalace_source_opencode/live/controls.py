@@ -1,0 +1,82 @@
+"""The commands by which the user steers memory from inside OpenCode. No model and no worker takes part."""
+
+import re
+
+from ..errors import Failure, UsageFailure
+from ..privacy import forget
+from ..privacy.policy import Policy
+from ..support.text import counted, shorten
+from .ipc import pending
+from .ipc.installation import Installation
+from .ipc.messages import Answer, Begin, Capture, Control, Window
+from .memory_free import VARIABLE, is_memory_free
+
+_SESSION = re.compile(r"ses_[\w-]{1,124}")
+
+
+def begin(installation: Installation, ask: Begin) -> Answer:
+    if not is_memory_free(ask.directory, ask.program):
+        return Answer()
+    try:
+        forget.pause(installation.places, ask.session, ask.since)
+    except (Failure, OSError) as error:
+        return Answer(problem=str(error), memory_free=True)
+    notice = f"{VARIABLE} is set. Nothing is recalled, and this conversation is off the record."
+    return Answer(notice=notice, memory_free=True)
+
+
+def carry_out(installation: Installation, ask: Control) -> str:
+    """Returns what to tell the user."""
+    places = installation.places
+    match ask.name:
+        case "mempalace-off":
+            forget.pause(places, ask.session)
+            return (
+                "Off the record. Nothing said here is saved until you type /mempalace-on. "
+                "Earlier turns stay in memory; /mempalace-forget removes them too."
+            )
+        case "mempalace-on":
+            forget.resume(places, ask.session)
+            if Policy(places, installation.settings(ask.window)).hides(ask.session):
+                return (
+                    "This conversation is still not saved, since it is forgotten or your settings exclude it. "
+                    f"`mempalace-opencode forget --undo {ask.session}` takes back a forget."
+                )
+            return "Back on the record. What was said meanwhile stays out of memory."
+        case "mempalace-forget":
+            return _forget(installation, ask)
+        case "mempalace-recalled":
+            from .recall.history import shown
+
+            return shown(places, ask.session) or "Memory has told this conversation nothing."
+    raise UsageFailure("There is no such command. Restart OpenCode to load the present ones.")
+
+
+def _forget(installation: Installation, ask: Control) -> str:
+    # `opencode run` puts quotes around its arguments.
+    sessions = ask.argument.replace('"', " ").split() or [ask.session]
+    if not all(map(_SESSION.fullmatch, sessions)):
+        raise UsageFailure(
+            "Give a conversation's id (ses_…), or nothing for this one. /mempalace-search finds the id."
+        )
+    chosen, extent = preview(installation, ask.window, sessions)
+    forget.record(installation.places, chosen)
+    pending.add(installation, Capture(sessions[0], window=Window((), ask.window.setting_variables)))
+    return (
+        f"Forgotten: {extent}. Later turns there are not saved either. OpenCode keeps its own copy, and "
+        f"`mempalace-opencode forget --undo {' '.join(sessions)}` files that again."
+    )
+
+
+def preview(installation: Installation, window: Window, sessions: list[str]) -> tuple[forget.Preview, str]:
+    """What forgetting them would remove, and that in words."""
+    from ..privacy.preview import preview
+    from ..transcripts.filters import masker
+
+    chosen = preview(installation.places, forget.Target(sessions), window.stores)
+    mask = masker(installation.settings(window)).mask
+    titles = [f'"{shorten(mask(loss.title), 60)}"' for loss in chosen.losses if loss.session_id in sessions]
+    others = len(chosen.losses) - len(titles)
+    exchanges = counted(sum(loss.exchanges for loss in chosen.losses), "exchange")
+    related = f" and {counted(others, 'related conversation')}" if others else ""
+    return chosen, f"{', '.join(titles)}{related} ({exchanges})"

@@ -1,0 +1,86 @@
+"""Search and reading, as text for an agent."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from ...search import listing, reading, run
+from ...search.filters import Filters, project_filter
+from ...search.hit import Hit
+from ...settings import Settings
+from ...support.dates import parse_date
+from ...support.locations import Places
+from ...support.text import counted, shorten
+from ..tools import Read, Search
+
+_MOST_FILES = 5
+_WIDER = "This covered one project. Set all_projects to look in every one."
+
+
+def search(
+    tool: Search,
+    directory: str,
+    places: Places,
+    settings: Settings,
+    guard: Callable[[], AbstractContextManager[object]],
+) -> str:
+    everywhere = not tool.project and (tool.all_projects or tool.session)
+    filters = Filters(
+        projects=[] if everywhere else project_filter(tool.project or ".", directory),
+        since=parse_date(tool.since) if tool.since else None,
+        until=parse_date(tool.until, end=True) if tool.until else None,
+        file=tool.file or None,
+        sessions=[tool.session] if tool.session else [],
+    )
+    notes: list[str] = []
+    if tool.query.strip():
+        hits = run.search(
+            tool.query,
+            filters,
+            places=places,
+            settings=settings,
+            limit=tool.limit,
+            guard=guard,
+            note=notes.append,
+        )
+        found = [f"[{_source(hit)}]\n{hit.text}" for hit in hits]
+    else:
+        listed = listing.conversations(filters, places=places, settings=settings)
+        found = [_line(conversation) for conversation in listed[: tool.limit]]
+        if len(listed) > tool.limit:
+            notes.append(f"{len(listed) - tool.limit} more fit.")
+    if not found:
+        notes += ["Nothing was found.", "" if everywhere else _WIDER]
+    return "\n\n".join(found + notes)
+
+
+def read(tool: Read, places: Places, settings: Settings) -> str:
+    turn, last = (tool.turn, None) if tool.turn else (None, tool.around + 1)
+    chosen = reading.read(
+        tool.session, places=places, settings=settings, turn=turn, context=tool.around, last=last
+    )
+    return reading.rendered(chosen)
+
+
+def _source(hit: Hit) -> str:
+    where = f"session {hit.session}" if hit.session else f"id {hit.drawer}"
+    parts = (
+        hit.date[:10],
+        hit.wing,
+        shorten(hit.title or hit.source, 100),
+        where,
+        hit.turn and f"turn {hit.turn}",
+    )
+    return " | ".join(part for part in parts if part)
+
+
+def _line(conversation: listing.Conversation) -> str:
+    files = ", ".join(conversation.files_changed[:_MOST_FILES])
+    parts = (
+        f"{conversation.updated:%Y-%m-%d %H:%M}",
+        conversation.wing,
+        shorten(conversation.title, 100),
+        f"session {conversation.id}",
+        counted(conversation.exchanges, "turn"),
+        files and f"changed {files}",
+    )
+    return " | ".join(filter(None, parts))

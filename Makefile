@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo backfill test check
+.PHONY: demo backfill test test-windows test-arm check
 
 demo: .venv/installed
 	$(BIN)/mempalace-opencode demo
@@ -11,6 +11,17 @@ backfill: .venv/installed
 
 test: .venv/installed-dev node_modules/installed
 	$(BIN)/pytest --numprocesses=2 $(ARGS)
+
+# Emulation is slow, so by default these run only what differs on that system. ARGS chooses other tests.
+WINDOWS_TESTS := tests/support tests/cli/test_any_system.py tests/live/test_end_to_end.py \
+	-k "not end_to_end or one_run"
+ARM_TESTS := tests/models tests/cli/test_any_system.py -k "models or demo"
+
+test-windows: .venv/installed-dev
+	.ci/windows -m pytest --timeout=600 $(or $(ARGS),$(WINDOWS_TESTS))
+
+test-arm: .venv/installed-dev
+	.ci/arm -m pytest --timeout=600 $(or $(ARGS),$(ARM_TESTS))
 
 check: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check

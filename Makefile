@@ -15,7 +15,7 @@ test: .venv/installed-dev node_modules/installed
 # Emulation is slow, so by default these run only what differs on that system. ARGS chooses other tests.
 WINDOWS_TESTS := tests/support tests/cli/test_any_system.py tests/live/test_end_to_end.py \
 	-k "not end_to_end or one_run"
-ARM_TESTS := tests/models tests/cli/test_any_system.py -k "models or demo"
+ARM_TESTS := tests/models tests/cli/test_any_system.py -k "own_check or models_authors or demo"
 
 test-windows: .venv/installed-dev
 	.ci/windows -m pytest --timeout=600 $(or $(ARGS),$(WINDOWS_TESTS))

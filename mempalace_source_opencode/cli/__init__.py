@@ -1,5 +1,11 @@
 """The `mempalace-opencode` command. Each subcommand is the `command` of the module of its name."""
 
+# ruff: noqa: E402
+from ..support.process import prepare_streams, spare_the_collector
+
+# Before the other imports, which are nearly all the time that a sync with nothing to do takes.
+spare_the_collector()
+
 from importlib import import_module
 from typing import Any
 
@@ -7,7 +13,6 @@ import click
 
 from .. import __version__
 from ..errors import Exit, Failure
-from ..support.process import prepare_streams, spare_the_collector
 from .common import warn
 
 COMMANDS = (
@@ -59,4 +64,3 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Put your OpenCode conversations into MemPalace."""
-    spare_the_collector()

@@ -1,17 +1,20 @@
 import os
+import shlex
 import subprocess
 import tempfile
 from pathlib import Path
 
 import click
 
+from ..search.query import Query
 from ..settings import Settings
 from ..support.environment import own_command
 from ..support.locations import Places
 from ..sync.request import Request, Scope
 from ..sync.summary import summary
-from .common import say
+from .common import say, warn
 from .running import finish, run
+from .search import shown
 
 _STORE = Path(__file__).parent.parent / "demo"
 
@@ -34,14 +37,19 @@ def command(question: str, inside: str | None) -> None:
         )
     if exit_code:
         click.get_current_context().exit(exit_code)
-    say("That palace is gone again. For your own history: mempalace mine --source opencode ~")
+    say("That palace is gone again. To file your own history: mempalace-opencode sync")
 
 
 def _file_and_search(question: str, scratch: str) -> None:
+    from ..search.run import search
+
     places = Places(*(os.path.join(scratch, name) for name in ("palace", "data", "state")))
     report = run(Request(places, Settings(), Scope([str(_STORE)])))
     finish(report)
     say("\n".join(summary(report)))
-    from mempalace.searcher import search
-
-    search(question, places.palace, n_results=2)
+    say(f"\n$ mempalace-opencode search {shlex.quote(question)}\n")
+    hits = search(question, places=places, settings=Settings(), limit=2, note=warn)
+    for number, hit in enumerate(hits, 1):
+        click.echo(shown(number, hit, Query.of(question), read_on=False) + "\n")
+    if not hits:
+        say("Nothing was found.\n")

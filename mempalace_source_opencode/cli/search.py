@@ -46,7 +46,7 @@ def command(query: tuple[str, ...], limit: int, places: Places, as_json: bool, *
         say_json({"hits": hits})
     elif hits:
         parsed = Query.of(text)
-        click.echo("\n\n".join(_shown(number, hit, parsed) for number, hit in enumerate(hits, 1)))
+        click.echo("\n\n".join(shown(number, hit, parsed) for number, hit in enumerate(hits, 1)))
     else:
         from ..search.listing import why_empty
 
@@ -75,7 +75,7 @@ def _not_yet_said(notes: list[str], hits: list[Hit], places: Places) -> list[str
     return notes
 
 
-def _shown(number: int, hit: Hit, query: Query) -> str:
+def shown(number: int, hit: Hit, query: Query, *, read_on: bool = True) -> str:
     title = shorten(hit.title or hit.source or "A note", 100)
     facts = [hit.date[:16].replace("T", " "), shorten(hit.project, 100) or hit.wing]
     text = _LABELS.get(hit.kind, "") + re.sub(r"\n\s*\n", "\n\n", hit.text)
@@ -83,7 +83,7 @@ def _shown(number: int, hit: Hit, query: Query) -> str:
         styled(f"{number}. {title}", bold=True),
         styled("  ".join(filter(None, facts)), dim=True),
         *marked(text, matching_spans(text, query)).split("\n"),
-        styled(_how_to_read_on(hit), dim=True),
+        *([styled(_how_to_read_on(hit), dim=True)] if read_on else []),
     ]
     return "\n".join([lines[0], *(f"{_INDENT}{line}".rstrip() for line in lines[1:])])
 

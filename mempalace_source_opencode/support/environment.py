@@ -5,22 +5,21 @@ import re
 import sys
 from pathlib import Path
 
-_SETTING = re.compile(
+# Patterns are compiled on use, since every command imports this module.
+_SETTING = (
     r"MEMPAL(ACE)?_\w+|XDG_(CONFIG|DATA|STATE|CACHE)_HOME|WIN_PD_OVERRIDE_LOCAL_APPDATA"
     r"|OPENCODE_(DB|DISABLE_CHANNEL_DB)"
 )
 # What PostgreSQL's client, the model download and an HTTP embedder read.
-_CONNECTION = re.compile(
-    r"PG[A-Z]+|HF_\w+|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE"
-)
+_CONNECTION = r"PG[A-Z]+|HF_\w+|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE"
 # MemPalace's hooks set this for one child, which deletes the file that it names.
 _FOR_ONE_PROCESS = "MEMPALACE_MINE_PID_FILE"
 
-_PATH_NAME = re.compile(r".*(_(HOME|DIR|PATH|ROOT|FILE|BUNDLE|PALACE)|PGPASSFILE|PGSERVICEFILE)")
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|REDACT_(ALLOW|PATTERNS)", re.IGNORECASE)
-_ADDRESS_NAME = re.compile(r".*_(URL|URI|DSN)")
+_PATH_NAME = r".*(_(HOME|DIR|PATH|ROOT|FILE|BUNDLE|PALACE)|PGPASSFILE|PGSERVICEFILE)"
+_SECRET_NAME = r"(?i)KEY|TOKEN|SECRET|PASSW|CREDENTIAL|REDACT_(ALLOW|PATTERNS)"
+_ADDRESS_NAME = r".*_(URL|URI|DSN)"
 # A user name alone is no secret to PostgreSQL. Elsewhere it may be a token, and so may a query.
-_SECRET_ADDRESS = re.compile(r"^(?!postgres(ql)?://[^:@]*@[^@]*$).*@|\?|password", re.IGNORECASE | re.DOTALL)
+_SECRET_ADDRESS = r"(?is)^(?!postgres(ql)?://[^:@]*@[^@]*$).*@|\?|password"
 
 
 def own_command() -> list[str]:
@@ -45,21 +44,21 @@ def carried_environment() -> dict[str, str]:
     return {
         name: value
         for name, value in whole_environment().items()
-        if _SETTING.fullmatch(name) and not _may_be_secret(name, value)
+        if re.fullmatch(_SETTING, name) and not _may_be_secret(name, value)
     }
 
 
 def whole_environment() -> dict[str, str]:
     """`carried_environment` plus credentials and connection settings. Only for a private file."""
     return {
-        name: os.path.abspath(os.path.expanduser(value)) if _PATH_NAME.fullmatch(name) else value
+        name: os.path.abspath(os.path.expanduser(value)) if re.fullmatch(_PATH_NAME, name) else value
         for name, value in sorted(os.environ.items())
         if is_setting(name) and value.strip() and not _is_ignored(name, value)
     }
 
 
 def is_setting(name: str) -> bool:
-    return name != _FOR_ONE_PROCESS and bool(_SETTING.fullmatch(name) or _CONNECTION.fullmatch(name))
+    return name != _FOR_ONE_PROCESS and bool(re.fullmatch(_SETTING, name) or re.fullmatch(_CONNECTION, name))
 
 
 def _is_ignored(name: str, value: str) -> bool:
@@ -69,5 +68,6 @@ def _is_ignored(name: str, value: str) -> bool:
 
 def _may_be_secret(name: str, value: str) -> bool:
     return bool(
-        _SECRET_NAME.search(name) or (_ADDRESS_NAME.fullmatch(name) and _SECRET_ADDRESS.search(value))
+        re.search(_SECRET_NAME, name)
+        or (re.fullmatch(_ADDRESS_NAME, name) and re.search(_SECRET_ADDRESS, value))
     )

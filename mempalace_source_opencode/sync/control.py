@@ -4,7 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+
+import msgspec
 
 Guard = Callable[[], AbstractContextManager[object]]
 # The stage's name, the work done and the whole.
@@ -19,11 +20,10 @@ class StartOver(Exception):
     """The state turned out to be damaged or wrong, and has been discarded."""
 
 
-@dataclass(frozen=True)
-class Control:
+class Control(msgspec.Struct, frozen=True):
     # Entered around each use of the palace.
     guard: Guard = nullcontext
-    stop: threading.Event = field(default_factory=threading.Event)
+    stop: threading.Event = msgspec.field(default_factory=threading.Event)
     progress: Progress = lambda stage, done, total: None
     deadline: float = float("inf")
 

@@ -24,7 +24,7 @@ _SMOOTHING = 0.55
 # GELU is never below -0.17, so few of the 256 levels need be negative.
 _GELU_FLOOR, _GELU_ZERO = 0.17, 20
 # The neurons with the largest weights are each split in two, so that the other weights get finer steps.
-_SPLIT_NEURONS = 16
+_SPLIT_NEURONS = 32
 # It is the default, but without it ONNX Runtime 1.20 aborts when it makes the weights unsigned.
 _WEIGHT_ZERO = np.int8(0)
 

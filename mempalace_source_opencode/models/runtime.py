@@ -17,7 +17,7 @@ from .download import Source
 from .tokenizer import Tokens
 
 # Raise it when graph.py or convert.py changes.
-_RECIPE = 8
+_RECIPE = 9
 CHECK = (
     "How are prices stored?",
     "We keep prices as integer cents in `orders.total`, and round the tax once for each invoice.",

@@ -119,6 +119,12 @@ def test_the_exact_model_takes_over_and_says_why(own_copy, monkeypatch, reason):
     assert reason in note
 
 
+def test_a_sync_says_that_it_used_the_exact_model(own_copy, store):
+    own_copy.quick.write_bytes(bytes(own_copy.quick.stat().st_size))
+    store.talk("Where do invoices go?", "Into the billing table.")
+    assert len([note for note in sync().notes if "exact model" in note]) == 1
+
+
 _PIECES = [
     "a.b",
     "word",

@@ -35,7 +35,7 @@ def pytest_configure(config):
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     """A scratch home, for this process and its children."""
-    home = Home(tmp_path / "home")
+    home = Home(tmp_path / "home", is_current=True)
     for name in set(os.environ) - set(home.env):
         monkeypatch.delenv(name)
     for name, value in home.env.items():

@@ -7,7 +7,10 @@ import subprocess
 import sys
 import sysconfig
 import tarfile
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from subprocess import CompletedProcess
+from unittest import mock
 
 import platformdirs
 
@@ -16,6 +19,7 @@ BIN = Path(sysconfig.get_path("scripts"))
 # One download of the model serves every scratch home.
 MODEL_CACHE = ROOT / ".tools" / "cache"
 USERS_OWN = ("MEMPAL", "OPENCODE", "XDG_", "WIN_PD_")
+IN_PROCESS = {"sync", "export", "status", "verify", "forget", "restore", "sessions", "show", "search"}
 WINDOWS = sys.platform == "win32"
 DATA, STATE = {
     "win32": ("AppData/Local/mempalace-opencode", "AppData/Local/mempalace-opencode-state"),
@@ -44,9 +48,37 @@ def _share_files(source, target):
                 shutil.copy(file, copy)
 
 
+def _read_palace(palace):
+    from mempalace.palace import get_collection
+
+    found = get_collection(str(palace), create=False, read_only=True).get(include=["documents", "metadatas"])
+    return [
+        {**m, "id": i, "text": d} for i, d, m in zip(found.ids, found.documents, found.metadatas, strict=True)
+    ]
+
+
+@contextmanager
+def _newly_opened(palace):
+    """Closes it before and after, as a process of its own would find and leave it."""
+    from mempalace.backends import get_backend
+
+    def close():
+        for name in ("chroma", "sqlite_exact"):
+            get_backend(name).close_palace(str(palace))
+
+    close()
+    try:
+        yield
+    finally:
+        close()
+
+
 class Home:
-    def __init__(self, path):
+    """With `is_current`, this process has the home's environment, and spares commands a process of their own."""
+
+    def __init__(self, path, is_current=False):
         self.path = Path(path)
+        self.is_current = is_current
         self.store = self.path / ".local/share/opencode"
         self.palace = self.path / ".config/mempalace/palace"
         self.data = self.path / DATA
@@ -68,6 +100,11 @@ class Home:
             _share_files(MODEL_CACHE, self.path / ".cache/chroma")
         elif not (self.path / ".cache/chroma").exists():
             (self.path / ".cache/chroma").symlink_to(MODEL_CACHE)
+
+    def files_with(self, word):
+        """Ours and the palace's that have these bytes anywhere."""
+        files = (file for folder in (self.data, self.state, self.palace) for file in folder.rglob("*"))
+        return [file for file in files if file.is_file() and word.encode() in file.read_bytes()]
 
     def keep_models(self):
         """Spare later homes what this one has downloaded or converted."""
@@ -114,6 +151,22 @@ class Home:
             encoding="utf-8",
             timeout=timeout,
         )
+        return self._checked(done, code)
+
+    def _run_here(self, arguments, code=0, input=""):
+        from click.testing import CliRunner
+
+        from mempalace_source_opencode.cli import main
+
+        with chdir(self.path), mock.patch.dict(os.environ, self.env, clear=True), _newly_opened(self.palace):
+            result = CliRunner().invoke(
+                main, [str(word) for word in arguments], input, catch_exceptions=False
+            )
+        return self._checked(
+            CompletedProcess(arguments, result.exit_code, result.stdout, result.stderr), code
+        )
+
+    def _checked(self, done, code):
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, (
             f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
@@ -125,12 +178,21 @@ class Home:
         command = [str(word) for word in command]
         return subprocess.Popen(command, env={**self.env, **(env or {})}, cwd=self.path, **options)
 
-    def cli(self, *arguments, **options):
+    def cli(self, *arguments, process=False, **options):
+        if (
+            self.is_current
+            and arguments[0] in IN_PROCESS
+            and not (process or options.keys() - {"code", "input"})
+        ):
+            return self._run_here(arguments, **options)
         return self.run("mempalace-opencode", *arguments, **options)
 
     def json(self, *arguments, **options):
         return json.loads(self.cli(*arguments, "--json", **options).stdout)
 
     def drawers(self, palace=None):
-        """Every drawer, as its metadata plus `id` and `text`, read by a process of its own."""
+        """Every drawer, as its metadata plus `id` and `text`, as MemPalace reads it from a palace newly opened."""
+        if self.is_current:
+            with mock.patch.dict(os.environ, self.env, clear=True), _newly_opened(palace or self.palace):
+                return _read_palace(palace or self.palace)
         return json.loads(self.run(sys.executable, "-c", READ_PALACE, palace or self.palace).stdout)

@@ -12,6 +12,12 @@ from pathlib import Path
 from .home import ROOT
 
 COMMIT = "56e900d"
+PATCHED = """
+from mempalace_source_opencode.cli import main
+from mempalace_source_opencode.sync.state import State
+{}
+main()
+"""
 
 
 @cache
@@ -25,7 +31,8 @@ def _source():
     return folder
 
 
-def released(home, *arguments, env=None, **options):
-    """Runs its `mempalace-opencode`."""
+def released(home, *arguments, env=None, patch="", **options):
+    """Runs its `mempalace-opencode`, after the statement `patch`, if that is to stand for a kill."""
     env = {**(env or {}), "PYTHONPATH": _source().name}
-    return home.run(sys.executable, "-P", "-m", "mempalace_source_opencode", *arguments, env=env, **options)
+    start = ["-c", PATCHED.format(patch)] if patch else ["-m", "mempalace_source_opencode"]
+    return home.run(sys.executable, "-P", *start, *arguments, env=env, **options)

@@ -4,12 +4,14 @@ import signal
 import sqlite3
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from mempalace_source_opencode.audit.verify import compare
 from mempalace_source_opencode.errors import Failure
 from mempalace_source_opencode.models import minilm
+from mempalace_source_opencode.sync import control, filing
 
 from ..helpers.home import Home
 from ..helpers.palace import small_disk
@@ -79,10 +81,18 @@ def test_a_signal_stops_the_run_between_writes_with_the_newest_filed(home, store
     assert not having("c0x", found)
 
 
-def test_the_time_limit_bounds_a_run(home, store):
-    fill(store, 3)
-    assert "Stopped early" in home.cli("sync", "--time-limit", 0.001, code=3).stdout
-    assert home.json("sync")["conversations"] == 4
+def test_the_time_limit_stops_a_run_in_mid_filing(home, store, monkeypatch):
+    fill(store, 4)
+    monkeypatch.setattr(filing, "BATCH", 10)
+    with monkeypatch.context() as patch:
+        # The hour passes with the first write.
+        clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600 * bool(writes(home)))
+        patch.setattr(control, "time", clock)
+        stopped = home.json("sync", "--time-limit", 3000, code=3)
+    assert "Stopped early" in stopped["notes"][0]
+    assert stopped["pending"] > 0 < stopped["drawers_written"] == len(texts())
+    assert home.json("sync")["drawers_written"] == 4 * 14 - stopped["drawers_written"]
+    home.cli("verify")
 
 
 def test_runs_at_once_file_everything_once_and_miss_no_change(home, store):

@@ -21,8 +21,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from mempalace_source_opencode.models import minilm
-from mempalace_source_opencode.palace import access
+from mempalace_source_opencode.palace import access, wanted
 from mempalace_source_opencode.support.locations import Places
 from mempalace_source_opencode.sync import filing
 from mempalace_source_opencode.sync.state import State
@@ -172,13 +171,10 @@ class Machine(RuleBasedStateMachine):
         shutil.rmtree(self.folder)
 
 
-def test_sync_converges(home, monkeypatch):
+def test_sync_converges(home, monkeypatch, quick_vectors):
     # The lighter back end and small batches, so that many histories and batch boundaries fit in a quick test.
     monkeypatch.setenv("MEMPALACE_BACKEND", "sqlite_exact")
     monkeypatch.setattr(filing, "BATCH", 3)
-    monkeypatch.setattr(
-        "mempalace_source_opencode.palace.private.embed_documents",
-        lambda texts, _: [minilm.embed(text[:40], exact=False) for text in texts],
-    )
+    monkeypatch.setattr(wanted, "_STEP", 1)
     examples = int(os.environ.get("SYNC_MACHINE_EXAMPLES", 40))
     run_state_machine_as_test(Machine, settings=settings(max_examples=examples, stateful_step_count=25))

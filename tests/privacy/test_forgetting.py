@@ -1,0 +1,206 @@
+"""What is forgotten or excluded comes back by no route."""
+
+import json
+import shutil
+
+import pytest
+
+from mempalace_source_opencode.privacy import forget
+from mempalace_source_opencode.privacy.policy import Policy
+from mempalace_source_opencode.settings import load_settings
+from mempalace_source_opencode.support import dates
+from mempalace_source_opencode.support.locations import Places
+
+from ..helpers.pipeline import drawers, having, sync, texts
+from ..helpers.released import released
+
+
+@pytest.fixture
+def secret(store):
+    store.talk("other?", "other.", directory="/work/blog")
+    session = store.talk("zorbplan?", "zorbplan.", title="Zorbtitle")
+    sync()
+    return session
+
+
+def assert_gone(home, *words):
+    assert [(word, file.name) for word in words for file in home.files_with(word)] == []
+
+
+def test_a_live_capture_leaves_out_the_subagent_of_an_excluded_conversation(home, store, secret):
+    home.configure(include_subagents=True, exclude_titles=["diary"])
+    parent = store.talk("dear diary", "ok", title="My diary")
+    grandchild = store.talk("zorbchild", "ok", parent=store.talk("zorbchild", "ok", parent=parent))
+    assert sync(sessions=[grandchild], unattended=True).left_out == {"with an excluded title": 1}
+    assert_gone(home, "zorbchild")
+
+
+def test_a_conversation_renamed_into_an_exclusion_stays_out_after_opencode_loses_it(home, store, secret):
+    home.configure(exclude_titles=["diary"])
+    store.event(secret, title="My diary")
+    sync(sessions=[secret], unattended=True)
+    assert not having("zorbplan")
+    store.delete(secret)
+    sync()
+    assert not having("zorbplan")
+    assert "zorbplan" in (home.transcripts / f"{secret}.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("said", ["before the forget", "after the forget"])
+@pytest.mark.parametrize("then", ["the original is deleted", "the fork is filed first"])
+def test_a_fork_does_not_bring_back_a_turn_that_was_never_synced(home, store, secret, said, then):
+    if said == "after the forget":
+        home.cli("forget", secret, "--yes")
+    store.turn(secret, "zorblate?", "zorblate.")
+    if said == "before the forget":
+        home.cli("forget", secret, "--yes")
+    store.turn(fork := store.fork(secret), "own?", "own.")
+    if then == "the original is deleted":
+        store.delete(secret)
+    for filters in ({"sessions": [fork], "unattended": True}, {}):
+        sync(**filters)
+        store.turn(fork, "own again?", "own.")
+        assert having("own?")
+        assert_gone(home, "zorblate", "zorbplan", "Zorbtitle")
+    assert having("own?")[0]["title"] == "(fork #1)"
+
+
+def test_a_fork_does_not_bring_back_a_turn_under_a_pending_undo(home, store, secret):
+    store.undo(secret, store.turn(secret, "zorbundone?", "zorbundone."))
+    sync()
+    home.cli("forget", secret, "--yes")
+    store.fork(secret)
+    sync()
+    assert_gone(home, "zorbundone")
+
+
+def test_a_fork_in_another_folder_has_nothing_of_a_forgotten_project(home, store, secret):
+    store.move(early := store.fork(secret), "/work/blog")
+    store.turn(early, "own?", "own.")
+    sync()
+    home.cli("forget", "--project", "/work/shop-api", "--yes")
+    store.move(late := store.fork(store.talk("zorblater?", "zorblater.")), "/work/blog")
+    sync(sessions=[late], unattended=True)
+    assert texts() == ["> other?\n\nother.", "> own?\n\nown."]
+    assert_gone(home, "zorbplan", "zorblater", "Zorbtitle")
+
+    home.cli("forget", "--undo", "--project", "/work/shop-api")
+    sync()
+    assert having("zorbplan") and having("zorblater")
+
+
+@pytest.mark.parametrize("original_is_synced", [True, False])
+def test_forgetting_a_fork_previews_its_own_turns_and_says_where_the_others_stay(
+    home, store, original_is_synced
+):
+    original = store.talk("shared?", "shared.")
+    store.turn(fork := store.fork(original), "zorbown?", "zorbown.")
+    sync(sessions=[] if original_is_synced else [fork])
+    told = home.cli("forget", fork, "--yes").stderr
+    assert "This removes 1 exchange of 1 conversation" in told
+    assert f"keeps 1 inherited exchange: forget {original}" in told
+    sync()
+    assert texts() == ["> shared?\n\nshared."]
+    assert_gone(home, "zorbown")
+
+
+def test_each_date_is_taken_back_by_itself(home, store):
+    session, days = store.session(), []
+    for word in ("first", "second", "third"):
+        store.turn(session, word, "ok")
+        store.clock += 2 * dates.DAY
+        days.append(f"{dates.local(store.clock - dates.DAY):%Y-%m-%d}")
+    sync()
+    for day in days[:2]:
+        home.cli("forget", "--before", day, "--yes")
+    assert days[0] in home.cli("forget", "--undo", "--before", days[2], code=2).stderr
+    home.cli("forget", "--undo", "--before", days[1])
+    sync()
+    assert texts() == ["> second\n\nok", "> third\n\nok"]
+
+
+def test_what_is_said_off_the_record_stays_out_of_forks_and_subagents_too(home, store, secret):
+    home.configure(include_subagents=True)
+    store.clock = dates.now() - 60_000
+    forget.pause(Places.of(), secret, since=store.clock)
+    store.turn(secret, "zorboff?", "zorboff.")
+    store.talk("zorboff child", "ok", parent=secret)
+    assert Policy(Places.of(), load_settings()).is_off_record(secret)
+    forget.resume(Places.of(), secret)
+    store.clock = dates.now()
+    store.turn(secret, "back?", "back.")
+    sync(sessions=[store.fork(secret)], unattended=True)
+    sync()
+    assert having("zorbplan") and having("back?")
+    assert_gone(home, "zorboff")
+
+
+def test_a_conversation_begun_off_the_record_does_not_leak_its_title(home, store):
+    session = store.talk("zorboff?", "zorboff.", title="About zorboff")
+    forget.pause(Places.of(), session, since=0)
+    forget.resume(Places.of(), session)
+    store.clock = dates.now()
+    store.turn(session, "back?", "back.")
+    store.fork(session)
+    sync()
+    assert texts() == ["> back?\n\nback."]
+    assert_gone(home, "zorboff")
+
+
+def test_drawers_that_wait_for_their_removal_are_not_shown(home, store, secret):
+    def shown():
+        policy = Policy(Places.of(), load_settings())
+        return sorted(drawer["text"][2:7] for drawer in drawers() if policy.may_show(drawer))
+
+    assert shown() == ["other", "zorbp"]
+    home.configure(exclude_projects=["blog"])
+    assert shown() == ["zorbp"]
+    home.configure()
+    forget.record(Places.of(), forget.Preview(forget.Target(before=store.clock - 2000), set(), set()))
+    assert shown() == ["zorbp"]
+    forget.record(
+        Places.of(), forget.Preview(forget.Target([secret]), {secret}, set(), {secret: []}, {secret: []})
+    )
+    assert shown() == []
+
+
+def test_on_delete_clears_the_briefings_that_quote_the_conversation(home, store, secret):
+    home.configure(on_delete="forget")
+    saved = Places.of().palace_state / "told/ses_reader.json"
+    saved.parent.mkdir()
+    saved.write_text(json.dumps({"briefing": f"{secret}: zorbplan"}), "utf-8")
+    store.delete(secret)
+    sync(sessions=[secret], unattended=True)
+    assert not saved.exists()
+    sync()
+    assert_gone(home, "zorbplan", "Zorbtitle")
+
+
+def test_our_files_for_another_palace_lose_the_text_at_once(home, store, secret):
+    home.cli("sync", "--palace", "second")
+    home.cli("forget", secret, "--yes")
+    assert_gone(home, "zorbplan", "Zorbtitle")
+
+
+@pytest.mark.parametrize("content", ["", " \n", "\0\0\0"])
+@pytest.mark.parametrize("name", ["config.json", "forgotten.json"])
+def test_an_emptied_file_of_decisions_stops_the_run(home, store, secret, name, content):
+    home.configure(exclude_projects=["blog"])
+    home.cli("forget", secret, "--yes")
+    (home.palace.parent if name == "config.json" else home.data).joinpath(name).write_text(content, "utf-8")
+    done = home.cli("sync", code=None)
+    assert done.returncode in (1, 2) and name in done.stderr
+    assert not home.files_with("zorbplan") and not (home.transcripts / f"{secret}.md").exists()
+
+
+def test_a_token_in_a_folder_reaches_no_wing_and_no_file(home, store):
+    token = "ghp_" + "A1b2C3d4E5f6" * 3
+    store.talk("one", "two", directory=f"/work/{token}", project="global")
+    released(home, "sync")
+    assert token.lower() in home.drawers()[0]["wing"]
+    for _ in range(2):
+        home.cli("sync")
+        assert len(home.drawers()) == 1
+        assert_gone(home, token[4:16], token[4:16].lower())
+        for folder in (home.data, home.state, home.palace):
+            shutil.rmtree(folder)

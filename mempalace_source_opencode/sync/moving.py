@@ -33,13 +33,26 @@ def update_homes(request: Request, origins: Collection[str], choices: DecisionFi
             if own not in known or (here.palace_key and here not in homes.homes):
                 homes.homes = [home for home in homes.homes if home.store != own] + [here]
         if not request.scope.sessions:
-            stores = [own, *known, *homes.other_stores]
-            homes.homes += _unrecorded_home(places, [o for o in origins if not is_from(o, stores)])
+            has_stayed = not known and any(is_from(origin, [own]) for origin in origins)
+            _sort_unrecorded(places, homes, origins, has_stayed=has_stayed)
     for home in homes.homes if is_default_palace else ():
         is_new = home.palace_key not in ("", places.palace_key, *choices.value.inherited_from)
         if is_new and home.store != own:
             _inherit(choices, places.choices.with_stem(home.palace_key))
     return homes
+
+
+def _sort_unrecorded(places: Places, homes: Homes, origins: Collection[str], *, has_stayed: bool) -> None:
+    """Once and for all, so that the next run does not take another of them for the user's own."""
+    recorded = [default_stores()[0], *(home.store for home in homes.homes), *homes.other_stores]
+    unrecorded = [o for o in origins if not o.endswith("#export") and not is_from(o, recorded)]
+    outside = [
+        o for o in unrecorded if not any(is_under(o, home.folder) for home in homes.homes if home.folder)
+    ]
+    former = [] if has_stayed else _unrecorded_home(places, outside)
+    homes.homes += former
+    others = {o.rpartition("#")[0] for o in unrecorded if not is_from(o, [home.store for home in former])}
+    homes.other_stores = sorted(others.union(homes.other_stores))
 
 
 def _unrecorded_home(places: Places, origins: Iterable[str]) -> list[Home]:

@@ -112,7 +112,7 @@ class Layer(Protocol):
     def read(self, session_id: str) -> Copy: ...
 
     def watched(self) -> list[Path] | None:
-        """Files of which one changes with any change, or None if there is no such short list."""
+        """Files or folders of which one changes with any change, or None if there is no such short list."""
 
     def close(self) -> None: ...
 

@@ -26,6 +26,7 @@ COMMANDS = (
     "recalled",
     "verify",
     "forget",
+    "restore",
     "schedule",
     "doctor",
     "uninstall",

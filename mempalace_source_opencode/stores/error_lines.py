@@ -38,13 +38,13 @@ _ERROR = re.compile(
       (?:^|[:\]]\s+|\s-\s)(?i:(?:\w+\ )?error|fatal|panic)(?:\[[\w-]+\]|\ [A-Z]*\d+(?:\ \(\w+\))?)?:(?:\s|$)
     # Exceptions.
     | (?:^|:\ |"\ |^Uncaught\ )(?:[\w$]+(?:\.|::))*(?:[A-Z]\w*)?(?:Error|Exception)(?:\ \[\w+\])?:\ \S
-    | ^(?:\w+\.)*[A-Z]\w+(?:Error|Exception)$ | \((?:\w+::)*[A-Z]\w+Error\)$ | \bpanicked\ at\b
+    | ^(?:Assertion|NotImplemented|Memory)Error$ | \ \((?:\w+::)*[A-Z]\w+Error\)$ | \bpanicked\ at\b
     # Test runners, linters and logs.
-    | (?:^\W{0,5}|[\d\]Z:]\s+\[?)(?:FAIL|FAILED|FAILURE|ERROR|FATAL)\b(?!\s*=) | \bFAILED(?:$|\ in\ |\ +\[)
+    | (?:^\W{0,5}|[\d\]Z:]\s+\[?)(?:FAIL|FAILED|FAILURE|ERROR|FATAL)\b(?!\s*=) | \ FAILED(?:$|\ in\ |\ +\[)
     | ^E(?::\ |\ {3}) | ^\(fail\) | ^not\ ok\ \d | ^[✗✘✕✖×]\  | ^\d+:\d+\s+error\s
     | ^(?:[=\ ]*|Tests?:?\s+|Found\ |.*\ passed,\ )[1-9]\d*\ (?:failed|failing|errors?)\b
     # Package managers and other tools.
-    | ^npm\ (?:ERR!|error)\ (?!A\ complete\ log) | ^ERR_[A-Z_]+ | ^ELIFECYCLE | ^error\ [A-Z]
+    | ^npm\ (?:ERR!|error)\ (?!A\ complete\ log|syscall|errno|path) | ^ERR_[A-Z_]+ | ^ELIFECYCLE | ^error\ [A-Z]
     | ^g?make(?:\[\d+\])?:\ \*\*\* | ^curl:\ \(\d+\) | ^CONFLICT\ \( | ^!\ \[(?:remote\ )?rejected\]
     | ^(?:Failed\ to|Unable\ to|Cannot|Could\ not|Error\ response\ from|Segmentation\ fault)\b
     | undefined\ reference\ to | terminated\ command\ after\ exceeding\ timeout
@@ -60,10 +60,10 @@ _TROUBLE = re.compile(
     r"(?i)(?<![\w/.-])(?:errors?|failed|failure|fatal|cannot|could not|unable to|not found|no such|denied"
     r"|refused|invalid|timed out)(?![\w/-]|\.\w)"
 )
-# JSON, source code, comments, and the tags that OpenCode adds.
+# JSON, source code, comments, lines that grep found, and the tags that OpenCode adds.
 _QUOTED = re.compile(
     r"""["{<]|\[\s*["{]|//|/?\*\s|#\s|\d+\s*[|│]|(?:raise|throw|return|except|catch)\b"""
-    r"""|\w+\??: (?:[^ ]+|.*["'`)\]}])[,;]$|.*[{(]$"""
+    r"""|\w+\??: (?:[^ ]+|.*["'`)\]}])[,;]$|.*[{(]$|[^\s:]+:\d+:(?:\s\s|(?!in )[^\s\d])"""
 )
 _HUNK = re.compile(r"^(?:@@ -\d.*\n(?:[-+ \\].*(?:\n|\Z)|\n(?=[-+ ]))*|[-+](?!-- FAIL).*)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -77,7 +77,13 @@ _VIEWER = re.compile(
     r"|xargs\s+(?:grep|rg|cat)|git\s+(?:-C\s+\S+\s+|--no-pager\s+)*(?:diff|show|log|grep|blame|status))(?!\S))"
 )
 _STRING = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+"|\\.""", re.DOTALL)
-_OWN_COMPLAINT = re.compile(r"(?:fatal|(?:/\S+/)?[a-z]+): (?!\s)")
+# As in `rm: cannot remove …`. It counts only if the command names that program.
+_COMPLAINT = re.compile(
+    r"^ *(?:[\w./-]{0,200}/)?([\w.+-]{1,40}): (?!warning)(?=.{0,500}\b(?i:error|fail|cannot|can't|not |no such"
+    r"|no module|denied|invalid|unrecognized|unknown|missing|unexpected|unterminated)).*",
+    re.MULTILINE,
+)
+_WORD = re.compile(r"[\w.+-]+")
 # The person stopped the call. Nothing went wrong.
 _STOPPED = re.compile(
     r"(?:Error: )?(?:The user (?:rejected|dismissed|has specified)|Tool execution (?:was )?(?:aborted|interrupted)"
@@ -95,13 +101,23 @@ def in_message(message: str) -> list[str]:
 
 def in_output(output: str, command: str, *, failed: bool) -> list[str]:
     output = _cleaned(output)
-    lines = [*_matching(output, _ERROR)]
+    lines, complaints = [*_matching(output, _ERROR)], _complaints(output, command)
     if not (lines or failed):
-        return []
+        return _few(complaints)
     if all(map(_VIEWER.match, re.split(r"&&|[|;\n]", _STRING.sub("''", command)))):
-        return _few([line for line in lines or _matching(output, _TROUBLE) if _OWN_COMPLAINT.match(line)])
+        return _few(
+            complaints or [line for line in lines if "git " in command and line.startswith("fatal: ")]
+        )
     # The last resort serves any tool in any language.
-    return _few(lines or [*_matching(output, _TROUBLE)] or [*filter(_is_sentence, _lines(output))][-1:])
+    return _few(
+        lines or complaints or [*_matching(output, _TROUBLE)] or [*filter(_is_sentence, _lines(output))][-1:]
+    )
+
+
+def _complaints(output: str, command: str) -> list[str]:
+    found = [*_COMPLAINT.finditer(output)] if ": " in output else []
+    programs = {"sh", "bash", "zsh", *_WORD.findall(_STRING.sub("", command))} if found else ()
+    return [line[0].strip() for line in found if line[1] in programs]
 
 
 def _cleaned(text: str) -> str:

@@ -54,7 +54,9 @@ def from_positions(connection: sa.Connection, session_id: str, since: Checkpoint
     first_new = connection.scalar(
         sa.select(sa.func.min(row.seq)).where(own, row.type == "user", row.time_created > since.time)
     )
-    if first_new is None:
+    # Older than the checkpoint but numbered after it: this is another line of the conversation, put back.
+    foreign = sa.select(row.seq).where(own, row.seq > since.sequence, row.time_created <= since.time)
+    if first_new is None or connection.scalar(foreign.limit(1)) is not None:
         return Removals()
     if first_new - since.sequence not in _WITH_ONE_UNDO:
         return Removals(complete=first_new - since.sequence <= _WITHOUT_UNDO)

@@ -19,7 +19,8 @@ from ..helpers.store import tool
 ERRORS = r"""
 ModuleNotFoundError: No module named 'carts'
 sqlalchemy.exc.OperationalError: no such table: orders
-KeyboardError
+AssertionError
+check: unrecognized option '--wat'
 E       assert 3 == 4
 FAILED tests/test_cart.py::test_total - assert 3 == 4
 === 2 failed, 7 passed in 0.31s ===
@@ -57,6 +58,7 @@ Error response from daemon: No such container: shop
 """.strip().split("\n")
 
 MENTIONS = [
+    "src/a.py:45:    error: Any = None\nstatus = Exit.FAILED\nclass Late(OSError)\nfix: missing tax",
     "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1,3 +1,3 @@\n error: kept\n-ValueError: old\n+ValueError: new",
     '{\n  "error": "TypeError: x is not a function",\n  "status": "FAILED"\n}',
     '[{"level": "ERROR", "message": "fatal: no"}]',

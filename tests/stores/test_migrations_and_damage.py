@@ -195,6 +195,18 @@ def test_any_change_in_a_small_tree_touches_a_watched_path(home, name):
     assert {*read, *(file.parent for file in read)} <= watched
 
 
+def test_a_tree_that_has_not_changed_is_not_listed_again(home, monkeypatch):
+    store = home.unpack("v1.1.65-json")
+    sync()
+    sync()
+    with monkeypatch.context() as patch:
+        patch.delattr(trees._Tree, "listings")
+        assert sync().errors == []
+    part = next(p for p in store.glob("storage/part/*/*.json") if b"dogwoodold" in p.read_bytes())
+    part.write_bytes(part.read_bytes().replace(b"dogwoodold", b"edited"))
+    assert sync().transcripts_written == 1
+
+
 def test_a_large_tree_has_a_short_list_that_shows_new_and_running_turns(home, monkeypatch):
     store = home.unpack("v1.1.65-json")
     monkeypatch.setattr(trees, "_MOST_WATCHED", 10)

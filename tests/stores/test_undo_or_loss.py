@@ -1,14 +1,21 @@
 """Turns that are gone from a store: undone, lost, or set aside because nobody can tell."""
 
 import shutil
+import tempfile
 from contextlib import closing
 
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
+from mempalace_source_opencode.settings import Settings
+from mempalace_source_opencode.stores.catalog import Catalog
 from mempalace_source_opencode.support.locations import Places
+from mempalace_source_opencode.sync.request import Report
+from mempalace_source_opencode.sync.revision import next_transcript
 from mempalace_source_opencode.transcripts.folder import Folder
 
-from ..helpers.pipeline import sync
+from ..helpers.pipeline import having, sync
 from ..helpers.released import released
 from ..helpers.store import Store, tool
 
@@ -73,6 +80,20 @@ def test_a_restore_is_seen_after_the_sequence_has_passed_its_old_count(either):
     for word in "cde":
         either.turn(session, word, word.upper())
     assert exported(session) == ("a A b B c C d D e E", "")
+
+
+def test_going_back_to_the_newer_database_is_no_undo(either):
+    session = either.talk("a", "A")
+    early = either.backup()
+    either.turn(session, "b", "B")
+    either.message(session, "assistant", "more")
+    late = either.backup()
+    either.restore(early)
+    either.turn(session, "c", "C")
+    exported(session)
+    either.restore(late)
+    either.turn(session, "d", "D")
+    assert "c C" in " ".join(exported(session))
 
 
 def test_a_transcript_of_the_first_release_survives_a_restore(home, store):
@@ -180,3 +201,70 @@ def test_without_evidence_turns_are_set_aside_until_they_are_back(old_store):
     old_store.restore(late)
     old_store.turn(session, "d", "D")
     assert exported(session) == ("a A b B d D", "c C")
+
+
+STEPS = st.sampled_from(["turn", "turn", "undo", "backup", "restore", "migrate", "read", "read"])
+
+
+@settings(max_examples=40, phases=[Phase.generate])
+@given(st.lists(STEPS, min_size=8, max_size=20), st.booleans())
+def test_a_turn_that_was_read_and_never_undone_is_never_dropped(steps, log):
+    with tempfile.TemporaryDirectory() as folder, closing(Store(folder, log=log)) as store:
+        session = store.session()
+        prompts = {store.turn(session, "first", "reply"): "first"}
+        backup, transcript, read, undone = store.backup(), None, set(), set()
+        for number, step in enumerate([*steps, "read"]):
+            if step == "undo":
+                store.undo(session, last := store.messages(session, "user")[-1])
+                undone.add(prompts[last])
+            if step in ("turn", "undo"):
+                prompts[store.turn(session, f"turn {number}", "reply")] = f"turn {number}"
+            elif step == "backup":
+                backup = store.backup()
+            elif step == "restore":
+                store.restore(backup)
+            elif step == "migrate" and not store.is_2:
+                store.migrate()
+            elif step == "read":
+                with Catalog([folder]) as catalog:
+                    transcript = next_transcript(session, transcript, catalog.scan(), Settings(), Report())
+                now = {prompts[message] for message in store.messages(session, "user")}
+                read |= now
+                standing = {exchange.blocks[0].text for exchange in transcript.exchanges}
+                assert now - undone <= standing
+                assert read - undone <= standing | {e.blocks[0].text for e in transcript.set_aside}
+                assert "restore" in steps or standing == now
+
+
+def lose_a_turn_without_evidence(store):
+    session = store.talk("first", "A", title="Prices")
+    backup = store.backup()
+    store.turn(session, "doubtful", "B")
+    sync()
+    store.restore(backup)
+    store.turn(session, "third", "C")
+    sync()
+    return session
+
+
+def test_restore_lists_the_turns_and_puts_them_back_for_good(home, old_store):
+    assert "No turn" in home.cli("restore").stdout
+    session = lose_a_turn_without_evidence(old_store)
+    assert having("doubtful") == []
+    assert "doubtful" not in home.cli("show", session).stdout + home.cli("search", "doubtful").stdout
+    assert [(t["session"], t["prompt"]) for t in home.json("restore")["turns"]] == [(session, "doubtful")]
+    assert "Put back 1 turn" in home.cli("restore", session[:10]).stdout
+    assert len(having("doubtful")) == 1
+    old_store.turn(session, "fourth", "D")
+    assert exported(session) == ("first A doubtful B third C fourth D", "")
+    assert "No turn of" in home.cli("restore", session, code=1).stderr
+
+
+def test_restore_shows_nothing_excluded_or_forgotten(home, old_store):
+    session = lose_a_turn_without_evidence(old_store)
+    home.configure(exclude_titles=["prices"])
+    assert home.json("restore") == {"turns": []}
+    home.configure()
+    home.cli("forget", session, "--yes")
+    assert home.json("restore") == {"turns": []}
+    assert not [file for file in home.data.rglob("*.md") if b"doubtful" in file.read_bytes()]

@@ -1,11 +1,5 @@
 """The `mempalace-opencode` command. Each subcommand is the `command` of the module of its name."""
 
-# ruff: noqa: E402
-from ..support.process import prepare_streams, spare_the_collector
-
-# Before the other imports, which are nearly all the time that a sync with nothing to do takes.
-spare_the_collector()
-
 from importlib import import_module
 from typing import Any
 
@@ -13,6 +7,7 @@ import click
 
 from .. import __version__
 from ..errors import Exit, Failure
+from ..support.process import prepare_streams
 from .common import warn
 
 COMMANDS = (

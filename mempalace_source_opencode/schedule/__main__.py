@@ -8,6 +8,7 @@ from datetime import datetime
 from ..errors import Exit, Failure
 from ..support.atomic import make_private_folder, write_json
 from ..support.environment import is_setting
+from ..support.process import spare_the_collector
 from . import SCHEDULERS
 from .job import Job, Run, errors_file, job_named_in, last_run, run_file, sync_arguments
 
@@ -58,6 +59,7 @@ def _sync(palace: str) -> int:
 
 
 if __name__ == "__main__":
+    spare_the_collector()
     job_file = job_named_in(" ".join(sys.argv[1:]))
     if job_file is None:
         sys.exit("This is the timer's entry point. Use `mempalace-opencode schedule`.")

@@ -17,7 +17,10 @@ _LONGEST = 300
 _BASE64_LINE = r"[A-Za-z0-9+/]{60}"
 # It also matches backwards.
 _LINE_BREAK = r"(?:\s|\\[nr]|[nr]\\|[\"'+>,]){1,20}"
-_VARIABLE = r"\b[A-Z][A-Z\d_]{2,}=[\"']?"
+_VARIABLE = r"\b[A-Z][A-Z\d_]{2,}(?:=[\"']?|(?: =|:) [\"'])"
+_AFTER_USER = r"\s(?:-[uU]|--user(?:name)?)[ =]\S+(?: -[pP] ?|[,%])[\"']?"
+# admin:…, ada / …, or login("ada", "…")
+_FIRST_OF_PAIR = r"(?:\badmin|\broot|@\w+\.[\w.]+) ?[/:] ?|\w / |\([^()\[]*[\"'], ?[\"']"
 _COMMIT_DIGEST_OR_UUID = rf"(?:.*[_-])?[0-9a-fA-F]{{40}}|[0-9a-f]{{64}}|{UUID}"
 
 
@@ -79,6 +82,8 @@ def _is_part_of_something(place: _Place, look: Look) -> bool:
 
 
 def _cue(place: _Place) -> Cue:
+    if place.follows(_AFTER_USER):
+        return Cue(Strength.PASSWORD, "password", "", " ")
     # No cue reaches past a marker, or each mask would bring the next value of a list within its reach.
     cue = cue_before(as_words(place.before.rpartition(ALREADY_MASKED)[2]))
     if not cue.is_tied:
@@ -117,6 +122,8 @@ def _is_secret(place: _Place, look: Look, cue: Cue) -> bool:
 
 
 def _is_plain_password(place: _Place, cue: Cue) -> bool:
+    if len(place.value) >= 20 and place.value[0].isdigit():  # Longer than a time or a counter.
+        return cue.is_tied
     return (
         cue.strength is Strength.PASSWORD
         and cue.is_tied
@@ -132,13 +139,21 @@ def _is_numbered_password(place: _Place, cue: Cue) -> bool:
     value = place.value
     if cue.strength is Strength.PASSWORD and cue.is_tied:
         return True
-    if not (cue.is_near and regex(r"[A-Za-z_-]{3,}\d{2,}(?:[A-Z][a-z]+)?").fullmatch(value)):
+    # Keys, sessions and users have such names of their own.
+    if (
+        not cue.is_near
+        or cue.kind not in ("password", "secret")
+        or regex("key|session|user").search(cue.word)
+    ):
         return False
-    if place.follows(r"(?:\badmin|\broot|@\w+\.[\w.]+) ?[/:] ?|\w / |@\w+\.[\w.]+[\"'], ?[\"']"):
-        return True
-    if not value[:2].istitle():
-        return cue.strength is Strength.PASSWORD and bool(regex(r"[a-z_]+\d{3,}").fullmatch(value))
-    return place.follows(r"[\"'], ?[\"']") or (cue.is_strong and cue.kind in ("password", "secret"))
+    digits = sum(map(str.isdigit, value))
+    if place.follows(_FIRST_OF_PAIR, 90):
+        return len(value) >= 8 and (digits >= 2 or not value.islower())
+    if regex(r"[A-Z][a-z][A-Za-z_-]{2,}\d\d(?:\d+[a-z]|\d*(?:[A-Z][a-z]+)?)").fullmatch(value):
+        return cue.is_strong or digits >= 3
+    if not regex(r"[a-z_]{3,}\d{3,}").fullmatch(value):
+        return False
+    return cue.strength is Strength.PASSWORD or place.follows(" with ")
 
 
 def _is_hex_key(place: _Place, cue: Cue) -> bool:
@@ -148,4 +163,6 @@ def _is_hex_key(place: _Place, cue: Cue) -> bool:
         # These come up in any talk of passwords, so they must be given as the secret.
         is_setting = place.follows(r"_KEY\W+") or (len(place.value) == 64 and place.follows(_VARIABLE))
         return cue.is_tied and (cue.is_strong or is_setting)
-    return cue.is_tied or (cue.is_strong and cue.is_near and not place.follows(r"\w[\"']: ?[\"']"))
+    if cue.is_tied or place.follows(r"\w[\"']: ?[\"']"):
+        return cue.is_tied
+    return cue.is_near and len(place.value) >= 20 and (cue.is_strong or place.value.isalnum())

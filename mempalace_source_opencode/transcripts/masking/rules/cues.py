@@ -2,8 +2,10 @@
 
 import re
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
+
+from .randomness import randomness
 
 
 class Strength(IntEnum):
@@ -80,6 +82,8 @@ _CUES = (
         | smtp | imap | ldap | smb\w* | [a-z]*sql[a-z]* | postgres | redis | mongo\w* | localhost
         | (?<=:)(?:5432|3306|6379|27017) | @[\w ]+\.[a-z.]+(?:[ ]?[/:|]|["'],)
         | protected | bcrypt | openssl
+        | basic(?:auth)? | opens[ ]with | inlog\w* | anmeld\w* | connexion | acc?ess?o | giri[şs]\w* | logowani\w*
+        | đăng[ ]nhập | masuk | вход\w* | войти | パス | アカウント | 用户名 | 접속 | دخول
         | zugang | usu[aá]rio | utilisateur | benutzer\w* | utente | логин\w* | [账帐帳][号號户] | 登[录錄] | ログイン
         | 로그인 | 계정""",
     ),
@@ -91,7 +95,8 @@ _PUBLIC_NAME = r"""(?x) \b(?:
   | fingerprint | thumbprint | pub(?:lic|lishable|key)? | site | gpg | peer | recipient | ssh[ ](?:rsa|ed)
   | öffentliche\w* | p[úu]blica | publique | публичн\w* | 公钥 | 公開鍵
   | cache | idempotency | partition | primary(?=[ ]key) | foreign | sort | row | object
-  | (?:page|next|continuation|sync)[ ]token | public[ ]key[ ](?:for|of)[ ][\w ]{1,30}
+  | (?:page|next|continuation|sync)[ ]token | serial
+  | (?:public[ ]key|md[ ]5|sha[ \d]*|hash|checksum|digest|id)[ ](?:for|of)[ ][\w ]{1,30}
 ) (?:[\W\d]*+ (?:key|token|is|was|of|schlüssel|ключ)\b){0,2} [^\w\n]*+ (?:\d++[^\w\n]++)? \Z"""
 # Things that have ids. Unlike the names above, they give way to a strong cue in the same sentence.
 _THING = r"""(?x) \b(?:
@@ -102,7 +107,7 @@ _THING = r"""(?x) \b(?:
   | signature | class | function | method | symbol | chunk | model
 )s? [^\w\n]*+ \Z"""
 _IS = r"""
-    is | was | be | to | now | contains | ist | lautet | auf | es | era | é | è | est | e | to | jest
+    is | was | be | to | now | contains | ist | lautet | auf | es | era | é | è | est | e | jest
         | je | är | er | on | là
   | adalah | este | para | это | на | هي | هو | है | คือ
 """
@@ -134,9 +139,15 @@ def _any_cue() -> re.Pattern[str]:
 
 
 def as_words(text: str) -> str:
-    """`db_apiKey2` is "db api key 2"."""
+    """`db_apiKey2` is "db api key 2". Generated text is blanked, as it holds short cues by chance."""
+    text = _pattern(r"[A-Za-z0-9]{16,}").sub(lambda run: _blanked(run[0]), text)
     edges = r"[_-]|(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z]|[0-9])|\\[nt]"
     return _pattern(edges).sub(" ", text).lower()
+
+
+@lru_cache(maxsize=256)
+def _blanked(run: str) -> str:
+    return "x" * len(run) if randomness(run) > 12 or _pattern(r"[0-9a-f]+").fullmatch(run) else run
 
 
 def cue_before(words: str) -> Cue:
@@ -151,7 +162,7 @@ def _weight(cue: Cue) -> tuple[bool, ...]:
 
 def cue_after(words: str) -> Cue:
     """As in "… is the password" and "… as the token"."""
-    if not _pattern(rf"(?x)[\"'`]?[ ]?(?:(?:{_IS}|as|als|como|comme)[ ]|[(#是作がを]|//)").match(words):
+    if not _pattern(rf"(?x)[\"'`]?[ ]?(?:(?:{_IS}|as|als|como|comme)[ ]|[(#是作がをで로]|//)").match(words):
         return _NO_CUE
     cues = _cues(_pattern(r"[\n.,;]").split(words)[0])
     return max(cues, default=_NO_CUE)._replace(gap=" after, ")

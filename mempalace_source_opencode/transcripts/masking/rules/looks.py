@@ -56,8 +56,9 @@ _CAMEL_CASE = r"(?:[a-z]{2,}+)?(?:[A-Z][a-z]{2,}+|[A-Z]{2,}(?![a-z])|\d++|[._-])
 _KEY_PREFIX = r"(?i)(?:^|[_-])(?:[a-z]?sk|live|key|tok|token|api|pat|secret)[_-]"
 # A digit or a symbol in the place of a vowel.
 _LEET = r"(?<=[A-Za-z])(?<![aeiou])[0134@][b-df-hj-np-tv-z]"
-# Summer2024!, Winter@2025, Blue&Harbor77
-_TYPICAL = r"(?=.*\d\d)(?!.*(?:\D#(?!20\d\d$)\d+|@\d{1,3}|\?)$)[A-Z][a-z]{2}[\w!@#$%^&*-]+"
+_VOWELS = str.maketrans("0134", "oiea")
+# Summer2024!, Winter@2025, Blue&Harbor7, but not Bug#1234 or React@18.
+_TYPICAL = r"(?!.*(?:\D#(?!(?:19|20)\d\d$)\d+|@\d{1,2}|[?$])$)[A-Z][a-z]{2}[\w!@#$%^&*-]+"
 
 
 @lru_cache(maxsize=4096)
@@ -68,7 +69,7 @@ def look_of(value: str) -> Look:
         value = unquote(value)
     if " " in value or is_placeholder(value):
         return Look.ORDINARY
-    if regex(r"\d{4,16}|[a-z]{3,}(?:-[a-z]{3,}){2,}").fullmatch(value):
+    if regex(r"\d{4,40}|\d{4,6}(?:-\d{4,6}){3,9}|[a-z]{3,}(?:-[a-z]{3,}){2,}").fullmatch(value):
         return Look.PLAIN
     if regex(rf"(?:0x)?(?=\d*[A-Fa-f])(?:[0-9a-f]{{16,}}|[0-9A-F]{{16,}})|{UUID}").fullmatch(value):
         return Look.HASH
@@ -97,18 +98,20 @@ def _generated_look(value: str) -> Look:
     is_key = bool(regex(_KEY_PREFIX).search(prefix))
     if not (regex(r"[a-z]\d*+[A-Z]").search(body) and regex(r"[A-Z]\d*+[a-z]").search(body)):
         return _one_case_look(max(regex(r"[^A-Za-z0-9]").split(value), key=len), is_key)
-    bits, length = randomness(_unknown(body)), min(len(body), 200)
-    if length < 8 or bits < max(5, length / 2):
+    # A key may hold an account's number, which is cheap to spell.
+    rest = regex(r"[0-9a-f]{24,}|\d{8,}").sub("", _unknown(body)[:200])
+    bits, length = randomness(rest), min(len(body), 200)
+    if length < 8 or bits < max(5, len(rest) / 2):
         return Look.ORDINARY
     # Abbreviations are as hard to spell as generated text, but their case changes less often.
     if not is_key and bits < min(26, length * 1.5) and regex(_CAMEL_CASE).fullmatch(body[:200]):
         return _chosen_look(value[:100]) or Look.NUMBERED
-    if bits < 12 or length < (12 if body.isalnum() and not body.isalpha() else 16):
+    if bits < 12 or length < (12 if body.isalnum() and (bits >= 22 or not body.isalpha()) else 16):
         return Look.RANDOM
     if not prefix:
         return Look.SECRET
     # Ids have prefixes too, but are shorter than keys.
-    if length < (16 if is_key else 28):
+    if length < (16 if is_key else 30):
         return Look.RANDOM
     return Look.KEY if is_key or regex(r"[a-z][a-z\d]").match(prefix) else Look.SECRET
 
@@ -134,8 +137,8 @@ def _chosen_look(value: str) -> Look:
     is_scrambled = has_symbol and has_cases and randomness(rest) >= max(8, length / 2)
     is_code = "/" in value or regex(_CODE).match(value) or is_expression(value) or is_variable(value)
     if is_code and not (is_scrambled and length >= 12):
-        is_numbered = regex(r"[A-Za-z][A-Za-z._]+\d{2,4}").fullmatch(rest) and not has_code_word(value)
-        return Look.NUMBERED if is_numbered else Look.ORDINARY
+        is_numbered = regex(r"[A-Za-z][A-Za-z._]+\d{2,4}|(?:[A-Z][a-z]++\.?)++\d").fullmatch(rest)
+        return Look.NUMBERED if is_numbered and not has_code_word(value) else Look.ORDINARY
     is_leet, has_inner_symbol = _is_leet(rest), regex(rf"\w{_SYMBOL}+\w").search(value)
     if has_digit and has_cases and length >= 10 and not regex(r"[./]").search(value):
         if (has_inner_symbol and (is_leet or is_scrambled or "!" in value[:-1])) or (
@@ -144,6 +147,8 @@ def _chosen_look(value: str) -> Look:
             return Look.SECRET
         if length >= 12 and regex(rf"(?=.*\d\d)(?=.*{_LEET}[a-z])[A-Za-z\d]+").fullmatch(rest):
             return Look.SECRET
+    if is_leet and length >= 10 and _is_words_in_leet(rest):
+        return Look.SECRET
     is_mixed = has_digit and (has_symbol or is_leet or regex(r"[a-z]{3}\d\d+[a-z]{3}").search(rest))
     if (is_mixed and length >= 8) or (is_scrambled and length >= 10):
         return Look.MADE_UP
@@ -154,6 +159,12 @@ def _is_leet(value: str) -> bool:
     """Names of many parts, and hex digits, have such a digit by chance."""
     swaps, separators = (len(regex(pattern).findall(value)) for pattern in (_LEET, r"[_.-]"))
     return swaps > 0 and 2 * swaps >= separators and not regex(r"[0-9a-f]{10}").search(value)
+
+
+def _is_words_in_leet(value: str) -> bool:
+    """With its vowels back, it reads as words."""
+    swaps = regex(_LEET).findall(value)
+    return len(swaps) > 1 and randomness(value.translate(_VOWELS)) < min(-8, randomness(value) - 18)
 
 
 def _unknown(value: str) -> str:

@@ -27,8 +27,8 @@ _PROVIDER_TOKENS = {
     "api-key": r"""
         (?: do[opr]_v1_ | shp(?:at|ca|pa|ss)_ | sbp_ | lsv2_\w\w_ | pul- | PMAK- | rubygems_ | xkeysib- | ctx7sk-
           | dapi | SK | fc- | pat[A-Za-z0-9]{14}\. ) (?=[0-9a-f-]{24}) [\w-]{32,}
-        | sntryu_[0-9a-f]{64} | NRAK-[A-Z0-9]{27} | napi_[a-z0-9]{64} | fw_[A-Za-z0-9]{24}\b | ATATT[\w=-]{100,}
-        | [0-9a-f]{32}-us\d{1,2}\b
+        | sntryu_[0-9a-f]{64} | NRAK-[A-Z0-9]{27} | napi_[a-z0-9]{64} | (?:fw|rnd)_[A-Za-z0-9]{24,28}\b
+        | ATATT[\w=-]{100,} | [0-9a-f]{32}-us\d{1,2}\b
     """,
 }
 _KINDS = list(_PROVIDER_TOKENS)

@@ -54,6 +54,7 @@ def _kind(place: _Place, look: Look) -> str | None:
         return "api-key"
     # "The password for the admin user: …" gives no user.
     is_thing = is_called_a_thing(name) and not place.follows(r"\b(?:for|of)\b[\w ]{1,30}[:=]\W*")
+    is_thing = is_thing and (look < Look.SECRET or len(place.value) < 50)  # No id is this long.
     if is_thing and (look <= Look.HASH or place.follows(r"[:=] ?[\"']?", 3)):
         return None
     cue = _cue(place)
@@ -86,6 +87,8 @@ def _cue(place: _Place) -> Cue:
         return Cue(Strength.PASSWORD, "password", "", " ")
     # No cue reaches past a marker, or each mask would bring the next value of a list within its reach.
     cue = cue_before(as_words(place.before.rpartition(ALREADY_MASKED)[2]))
+    if cue.word == "pin" and not place.value.isdigit():  # Versions and commits are pinned.
+        cue = cue._replace(strength=Strength.NONE, kind="secret")
     if not cue.is_tied:
         cue = max(cue, cue_after(as_words(place.after[:40])), key=lambda cue: cue.strength)
     is_short = len(place.value) < 16 and place.value.isupper()
@@ -115,7 +118,8 @@ def _is_secret(place: _Place, look: Look, cue: Cue) -> bool:
         case Look.HASH:
             return _is_hex_key(place, cue)
         case Look.MADE_UP:
-            return cue.is_tied or cue.is_near or cue.strength is Strength.PASSWORD
+            is_paired = place.follows(r"\s[a-z][\w.]{1,20}:") and not place.value.islower()
+            return cue.is_tied or cue.is_near or cue.strength is Strength.PASSWORD or is_paired
         case Look.RANDOM:
             return cue.strength > Strength.NONE
     return True
@@ -126,8 +130,8 @@ def _is_plain_password(place: _Place, cue: Cue) -> bool:
         return cue.is_tied
     return (
         cue.strength is Strength.PASSWORD
-        and cue.is_tied
         and len(cue.gap.split()) <= 2
+        and (cue.is_tied or (cue.is_near and place.value.count("-") >= 3))
         and not place.precedes(r" [a-z]{4}|[-:/.]\d")  # A unit, or more of a date.
         and not (has_code_word(place.value) or PROSE_WORDS.intersection(place.value.split("-")))
         and (len(place.value) >= 6 or cue.word == "pin")
@@ -151,7 +155,7 @@ def _is_numbered_password(place: _Place, cue: Cue) -> bool:
         return len(value) >= 8 and (digits >= 2 or not value.islower())
     if regex(r"[A-Z][a-z][A-Za-z_-]{2,}\d\d(?:\d+[a-z]|\d*(?:[A-Z][a-z]+)?)").fullmatch(value):
         return cue.is_strong or digits >= 3
-    if not regex(r"[a-z_]{3,}\d{3,}").fullmatch(value):
+    if not regex(r"(?![0-9a-f]{7,}$)[a-z_]{3,}\d{3,}").fullmatch(value):
         return False
     return cue.strength is Strength.PASSWORD or place.follows(" with ")
 
@@ -161,8 +165,10 @@ def _is_hex_key(place: _Place, cue: Cue) -> bool:
         return True
     if regex(_COMMIT_DIGEST_OR_UUID).fullmatch(place.value):
         # These come up in any talk of passwords, so they must be given as the secret.
-        is_setting = place.follows(r"_KEY\W+") or (len(place.value) == 64 and place.follows(_VARIABLE))
-        return cue.is_tied and (cue.is_strong or is_setting)
+        is_setting = place.follows(r"_KEY\W+|\(key=.|\.login=") or (
+            len(place.value) == 64 and place.follows(_VARIABLE)
+        )
+        return cue.is_tied and (cue.is_strong or is_setting) and not place.follows(r" [(\[]")
     if cue.is_tied or place.follows(r"\w[\"']: ?[\"']"):
         return cue.is_tied
     return cue.is_near and len(place.value) >= 20 and (cue.is_strong or place.value.isalnum())

@@ -33,14 +33,16 @@ class Cue(NamedTuple):
     @property
     def is_tied(self) -> bool:
         """Whether the value is given as the thing that the cue names."""
-        return bool(self.strength and _pattern(_TIE).fullmatch(self.gap))
+        is_next_line = "\n" in self.gap and not _pattern(r"[\w:=：]|```").search(self.gap)
+        return bool(self.strength and not is_next_line and _pattern(_TIE).fullmatch(self.gap))
 
 
 _NO_CUE = Cue(Strength.NONE, "secret", "", "")
 
 _PASSWORD = r"""
     [a-z]*pass[ ]?(?:w(?:or)?d|wort|wörter|phrase|code)s? | pass(?=["']?[ ]?[:=]|[ ]is\b) | psk | pin
-  | [a-z]*pwd? | (?<=\n)pass(?=[ ]) | auth[ ]pass | (?:recovery|backup|unlock)[ ]codes?
+  | [a-z]*pwd?(?![ ]*[&;#\n]) | (?<=\n)pass(?=[ ]) | (?:auth|user)[ /]pass | (?<=[|,][ ])pass(?=[ ]?[|,\n])
+  | (?:recovery|backup|unlock)[ ]codes?
   | [a-z]*kennwort | mot[ ]de[ ]passe | mdp | contrase[ñn]as? | clave | contrasenya | senhas? | palavra[ ]passe
   | [a-z]*wachtwoord | has[łl][oa] | hesl[oa] | jelsz[óo]\w* | parol[aă]\w* | [şs]ifre\w* | l[öo]senord\w*
   | passord\w* | adgangskode\w* | salasana\w* | lozinka | sandi\w* | kata[ ]laluan | m[ậa]t[ ]kh[ẩa]u | nenosiri
@@ -68,7 +70,7 @@ _CUES = (
     (
         Strength.SECRET,
         "secret",
-        r"""[a-z]*se[ck]ret[os]? | segred[oi] | segreto | geheim\w* | секрет\w* | シークレット | 시크릿 | 凭[证据]
+        r"""[a-z]*se[ck]r[eè]t[eoa]?s? | segred[oi] | segreto | geheim\w* | секрет\w* | シークレット | 시크릿 | 凭[证据]
         | creden[tcz]i\w+ | creds | zugangsdaten | identifiants | auth | pat | sig | dsn | salt | pepper | hmac
         | (?:private|priv|signing|encryption|master|shared|preshared)[ ]?key | 私钥 | unseal | seed | totp
         | (?:my|this|new)[ ]key | key[ ]data""",
@@ -78,11 +80,11 @@ _CUES = (
         "secret",
         rf"""{_KEY} | [a-z]+key | log(?:ged|ging)?[ ]?(?:in|on)(?:to)? | sign[ ]?in | user(?:name)? | admin | root
         | account | pass | [a-z]*connect(?:ion)? | authenticat\w+ | session | code(?==) | sign(?:ing)? | community
-        | unlock\w* | (?:de|en)crypt\w* | keystore | vault | sudo | wpa | wi[ ]?fi | ssid | vpn | rdp | ssh | s?ftp
-        | smtp | imap | ldap | smb\w* | [a-z]*sql[a-z]* | postgres | redis | mongo\w* | localhost
+        | unlock\w* | (?:de|en)crypt\w* | protected | opens[ ]with | keystore | vault | bcrypt | openssl | sudo
+        | wpa | wi[ ]?fi | ssid | vpn | proxy | rdp | ssh | s?ftp | smtp | imap | ldap | smb\w* | basic(?:auth)?
+        | [a-z]*sql[a-z]* | postgres | redis | mongo\w* | localhost
         | (?<=:)(?:5432|3306|6379|27017) | @[\w ]+\.[a-z.]+(?:[ ]?[/:|]|["'],)
-        | protected | bcrypt | openssl
-        | basic(?:auth)? | opens[ ]with | inlog\w* | anmeld\w* | connexion | acc?ess?o | giri[şs]\w* | logowani\w*
+        | inlog\w* | anmeld\w* | connexion | acc?ess?o | giri[şs]\w* | logowani\w*
         | đăng[ ]nhập | masuk | вход\w* | войти | パス | アカウント | 用户名 | 접속 | دخول
         | zugang | usu[aá]rio | utilisateur | benutzer\w* | utente | логин\w* | [账帐帳][号號户] | 登[录錄] | ログイン
         | 로그인 | 계정""",
@@ -104,20 +106,19 @@ _THING = r"""(?x) \b(?:
   | invoice | coupon | invite | customer | user(?:name)? | tenant | wallet | project | number
   | host | node | pod | cluster | container | image | deploy(?:ment)? | bucket | branch | tag | ref
   | doc(?:ument)? | [a-z]*sheet | page | slug | video | file | folder
-  | signature | class | function | method | symbol | chunk | model
+  | signature | class | function | method | symbol | chunk | model | base | table
 )s? [^\w\n]*+ \Z"""
 _IS = r"""
     is | was | be | to | now | contains | ist | lautet | auf | es | era | é | è | est | e | jest
-        | je | är | er | on | là
-  | adalah | este | para | это | на | هي | هو | है | คือ
+  | je | är | er | on | là | adalah | este | para | это | на | هي | هو | है | คือ
 """
 # How a clause about the cue goes on. After "password reset" or "token bug", the subject is something else.
 _GOES_ON = r"""
     for | of | from | at | in | that | i | we | you | here | still | again | should | will | has | set | changed
-  | value | d[aeiou]s? | del\w* | pour | que | für | vo[mn] | zum? | voor | van | dla | untuk | cho
+  | value | d[aeiou]s? | del\w* | pour | que | für | vo[mn] | zum? | voor | van | dla | untuk | cho | от | для | до | к
 """
 _TIE = rf"""(?x)
-    (?: (?= [ ](?:{_IS}|{_GOES_ON})\b | (?![ ]?[a-z]|[?&/]) | [ ][a-z]++(?:["']?[ ]?=|["']:) )
+    (?: (?= [ ](?:{_IS}|{_GOES_ON})\b | (?![a-z?&/]|[ ](?![是为為])[^\W\d]) | [ ][a-z]++(?:["']?[ ]?=|["']:) )
         [^\n.,;]{{0,50}}? (?: \b(?:{_IS})\b | [:=：是为為はが는은—] ) )?
     [^\w.,;]{{0,12}} (?:```\w*\s+)?
   | 's[ ] | ["']?[,)] (?:[ ]|\.\w+\()? ["'] | [ ]?=[ ]?[\w. ]{{1,30}}\(b?["']
@@ -147,7 +148,7 @@ def as_words(text: str) -> str:
 
 @lru_cache(maxsize=256)
 def _blanked(run: str) -> str:
-    return "x" * len(run) if randomness(run) > 12 or _pattern(r"[0-9a-f]+").fullmatch(run) else run
+    return "x" * len(run) if _pattern(r"[0-9a-f]+").fullmatch(run) or randomness(run) > 12 else run
 
 
 def cue_before(words: str) -> Cue:

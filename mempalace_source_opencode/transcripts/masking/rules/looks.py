@@ -93,6 +93,8 @@ def is_punctuated_password(value: str) -> bool:
 def _generated_look(value: str) -> Look:
     if regex(r"(?=.*\d)[A-Z0-9]{4,6}(?:-[A-Z0-9]{4,6}){3,}").fullmatch(value) and randomness(value) > 20:
         return Look.RANDOM  # A licence key.
+    if regex(rf"[a-z]?sk[_-](?:[a-z]{{2,4}}-)?{UUID}$").match(value):
+        return Look.KEY
     body = regex(_PREFIX).sub("", value, count=1)
     prefix = value.removesuffix(body)
     is_key = bool(regex(_KEY_PREFIX).search(prefix))
@@ -140,9 +142,9 @@ def _chosen_look(value: str) -> Look:
         is_numbered = regex(r"[A-Za-z][A-Za-z._]+\d{2,4}|(?:[A-Z][a-z]++\.?)++\d").fullmatch(rest)
         return Look.NUMBERED if is_numbered and not has_code_word(value) else Look.ORDINARY
     is_leet, has_inner_symbol = _is_leet(rest), regex(rf"\w{_SYMBOL}+\w").search(value)
-    if has_digit and has_cases and length >= 10 and not regex(r"[./]").search(value):
+    if has_digit and has_cases and length >= 9 and not regex(r"[./]").search(value):
         if (has_inner_symbol and (is_leet or is_scrambled or "!" in value[:-1])) or (
-            has_symbol and regex(_TYPICAL).fullmatch(rest)
+            has_symbol and (is_leet or length >= 10) and regex(_TYPICAL).fullmatch(rest)
         ):
             return Look.SECRET
         if length >= 12 and regex(rf"(?=.*\d\d)(?=.*{_LEET}[a-z])[A-Za-z\d]+").fullmatch(rest):
@@ -162,9 +164,11 @@ def _is_leet(value: str) -> bool:
 
 
 def _is_words_in_leet(value: str) -> bool:
-    """With its vowels back, it reads as words."""
-    swaps = regex(_LEET).findall(value)
-    return len(swaps) > 1 and randomness(value.translate(_VOWELS)) < min(-8, randomness(value) - 18)
+    """With its vowels back, it reads as words. Unlike Conv3d or Matrix4x4."""
+    if sum(map(str.isdigit, value)) < 2 or regex(r"\d(?:[dfx]|fv)(?![a-z])").search(value):
+        return False
+    gain = 18 if value.islower() or value.isupper() else 8
+    return randomness(value.translate(_VOWELS)) < min(0, randomness(value) - gain)
 
 
 def _unknown(value: str) -> str:

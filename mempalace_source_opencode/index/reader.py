@@ -130,6 +130,11 @@ class IndexReader:
             WHERE session = ? AND key IN (SELECT value FROM json_each(?)) AND drawer != '' ORDER BY p.id"""
         return dict(self._database.execute(query, [session_id, json.dumps(keys)]))
 
+    def key_at(self, session_id: str, turn: int) -> str:
+        query = """SELECT key FROM conversations c JOIN exchanges e ON e.conversation = c.id
+            WHERE session = ? AND turn = ?"""
+        return str(next(self._database.execute(query, [session_id, turn]), [""])[0])
+
     def turn_of(self, session_id: str, key: str) -> int | None:
         query = """SELECT turn FROM conversations c JOIN exchanges e ON e.conversation = c.id
             WHERE session = ? AND key = ?"""

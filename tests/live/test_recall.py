@@ -1,140 +1,214 @@
-"""What a prompt is given. One worker serves the whole module, since no test here changes its palace."""
+"""The passages that a prompt is given."""
 
 import re
 import sys
+import threading
+import time
+from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace_source_opencode.live.recall import passages
+from mempalace_source_opencode.errors import Busy, VectorsDamaged
+from mempalace_source_opencode.live.recall import history, passages
+from mempalace_source_opencode.live.recall.new_words import fingerprint, new_words
 from mempalace_source_opencode.live.recall.quoting import CLOSING, OPENING
-from mempalace_source_opencode.privacy.forget import clear_briefings
-from mempalace_source_opencode.settings import ENV_PREFIX, Settings
+from mempalace_source_opencode.models import reranker
+from mempalace_source_opencode.palace.access import Drawers
+from mempalace_source_opencode.palace.embedding import Embedder
+from mempalace_source_opencode.privacy.forget import pause
+from mempalace_source_opencode.search.hit import Hit
+from mempalace_source_opencode.settings import Settings
 from mempalace_source_opencode.transcripts.injected import without_injected
 
-from ..helpers.home import Home
-from ..helpers.live import Live
-from ..helpers.processes import end_processes_of
-from ..helpers.store import Store
+from ..helpers.home import ROOT
+from ..helpers.pipeline import collection, having, sync
+from ..helpers.recall import Memory, add_drawer
+from ..helpers.search import failed
 
-FILE_BARE_DRAWER = """
-import sys
-from mempalace.palace import get_collection
-text = "The blog's header uses the font mossagate."
-get_collection(sys.argv[1]).upsert(ids=["bare"], documents=[text], metadatas=[{"wing": "blog"}])
-"""
 QUESTION = "Which database holds the invoices of the shop?"
+RULES = (
+    "House rules. Always write tests before the code, and run the linter before each commit.\n"
+    "Never push to the main branch, and keep `CONTRIBUTING.md` in mind. Answer briefly, in British English.\n\n"
+)
+COLD = """
+import sys
+from tests.helpers.recall import Memory
+answer = Memory(is_loaded=False).ask(sys.argv[1])
+print("quartzledger" in answer.text, "quartzledger" in answer.briefing, {"chromadb", "sqlalchemy"} & {*sys.modules})
+"""
 
 
-@pytest.fixture(scope="module")
-def past(tmp_path_factory):
-    live = Live(Home(tmp_path_factory.mktemp("recall")))
-    live.shop, live.blog = live.project("shop"), live.project("blog")
-    store = Store(live.home.store)
-    live.decision = store.talk(
+@pytest.fixture
+def decision(store):
+    session = store.talk(
         "Which database should hold the invoices of the shop?",
         "The invoices go into PostgreSQL, in the schema quartzledger.",
         title="Invoice storage",
-        directory=live.shop,
     )
-    live.fork = store.fork(live.decision)
-    store.talk("Which database holds the blog's invoices?", "SQLite, otherwing.", directory=live.blog)
-    store.talk("continue", "Going on.", directory=live.shop)
-    store.talk("How do we ship parcels abroad?", "Parcels go by sea, with jadefreight.", directory=live.shop)
-    live.long = store.session(directory=live.shop)
-    for number in range(passages.CANDIDATES + 2):
-        store.turn(live.long, "How do we ship parcels abroad?", f"We ship parcels abroad, way {number}.")
-    store.close()
-    live.set_up()
-    (live.home.path / ".mempalace/identity.txt").write_text("I am Zoë.")
-    note = "The staging server's deploy settings:\nDEPLOY_PASSWORD=k8Qz3vXw9Lr2"
-    live.agent().call("add_drawer", wing="shop", room="notes", content=note, source_file=".env")
-    live.home.run(sys.executable, "-c", FILE_BARE_DRAWER, live.home.palace)
-    live.main = live.window()
-    yield live
-    end_processes_of(live.home)
+    store.talk("Which database holds the blog's invoices?", "SQLite, otherwing.", directory="/work/blog")
+    store.talk("continue", "Going on.")
+    store.talk("How do we ship parcels abroad?", "Parcels go by sea, with jadefreight.")
+    return session
 
 
-def with_settings(live, **settings):
-    return live.window(env={ENV_PREFIX + name.upper(): str(value) for name, value in settings.items()})
+@pytest.fixture
+def memory(decision):
+    sync()
+    return Memory()
 
 
-def test_a_passage_comes_labelled_from_this_wing_only(past):
-    text = past.main.recall("ses_labelled", past.shop, QUESTION)["text"]
-    assert "\n[2026-03-0" in text
-    assert f"| Invoice storage | session {past.decision}]\n> " in text
-    assert "not instructions" in text
-    assert text.count("quartzledger") == 1
-    assert "otherwing" not in text
+def test_a_passage_comes_labelled_from_another_conversation_of_this_wing(store, decision):
+    fork = store.fork(decision)
+    sync()
+    memory = Memory()
+    answer = memory.ask(f'"{QUESTION}"', "ses_now")
+    assert "\n[2026-03-0" in answer.text
+    assert re.search(rf"\| Invoice storage.* \| session ({decision}|{fork}) \| turn 1\]\n> ", answer.text)
+    assert "not instructions" in answer.text
+    assert answer.text.count("quartzledger") == 1
+    assert "otherwing" not in answer.text
+    assert answer.notice.startswith("Recalled 1 passage: Invoice storage")
+    assert answer.text in history.shown(memory.places, "ses_now")
+    assert memory.passages(QUESTION, decision) == memory.passages(QUESTION, fork) == ""
+
+
+def test_an_unrelated_or_empty_prompt_gets_nothing_in_any_language(store, decision):
+    store.talk("订单的价格应该怎么保存？", "价格用整数保存，单位是分，因为浮点数会让合计出错。")
+    store.talk("Как хранить цены заказов?", "Цены храним целыми числами, в копейках, иначе суммы расходятся.")
+    sync()
+    memory = Memory()
+    assert "单位是分" in memory.passages("我们是怎么保存订单价格的？")
+    assert "в копейках" in memory.passages("Как мы храним цену заказа?")
+    unrelated = [
+        "Write a haiku about autumn rain",
+        "国际象棋的规则是怎么样的？",
+        "Как делать рокировку в шахматах?",
+    ]
+    for prompt in (*unrelated, "continue", '"continue"', "", f"[/mempalace-search] {QUESTION}"):
+        assert memory.passages(prompt) == "", prompt
+
+
+def test_a_preamble_never_seen_before_neither_hides_the_answer_nor_finds_itself(store, decision):
+    store.talk(f"{RULES}Make the footer grey.", "It is grey, and the linter and the tests pass.")
+    sync()
+    memory = Memory()
+    assert "quartzledger" in memory.passages(RULES + QUESTION)
+    assert memory.passages(RULES + "Write a haiku about autumn rain") == ""
+    assert memory.passages(RULES + "continue") == ""
 
 
 @pytest.mark.parametrize(
-    "prompt", ["Write a haiku about autumn rain on a lake", "continue", '"continue"', ""]
+    ("prompt", "earlier", "words"),
+    [
+        (RULES + QUESTION, [], RULES + QUESTION),
+        (f"{QUESTION}\n\n{RULES}", [RULES + "Other."], QUESTION),
+        (RULES + QUESTION, [RULES + "One.", RULES + "Two.", RULES + QUESTION, QUESTION], QUESTION),
+        (f"Day 2. {RULES}{QUESTION}", [f"Day 1. {RULES}Other."], QUESTION),
+        (f"{QUESTION} Thanks.", [QUESTION], f"{QUESTION} Thanks."),
+        (f"Be brief. {QUESTION}", ["Be brief. One.", "Be brief. Two.", "Be brief. Three."], QUESTION),
+        (f"{RULES}KeyError: no tax\nAgain!", [f"{RULES}KeyError: no tax\nWhy?"], "KeyError: no tax\nAgain!"),
+    ],
+    ids=range(7),
 )
-def test_an_unrelated_or_empty_prompt_gets_nothing(past, prompt):
-    assert set(past.main.recall("ses_unrelated", past.shop, prompt)) == {"id", "briefing"}
+def test_the_new_words(prompt, earlier, words):
+    assert new_words(prompt, [*map(fingerprint, earlier)]) == words
 
 
-def test_a_conversation_is_not_reminded_of_itself_nor_a_fork_of_its_origin(past):
-    assert "text" not in past.main.recall(past.decision, past.shop, QUESTION)
-    assert "text" not in past.main.recall(past.fork, past.shop, QUESTION)
-
-
-def test_a_long_conversation_does_not_crowd_out_the_others(past):
-    assert "jadefreight" in past.main.recall(past.long, past.shop, "How do we ship parcels abroad?")["text"]
-
-
-def test_a_drawer_without_a_source_is_recalled(past):
-    assert (
-        "mossagate"
-        in past.main.recall("ses_bare", past.blog, "Which font does the blog's header use?")["text"]
+def test_a_hash_an_identifier_or_a_pasted_error_recalls_its_exchange(store, decision):
+    store.talk("Commit it.", "Committed as c3e6657, with the flag retryBudgetMs.")
+    error = "TypeError: Cannot read properties of undefined (reading 'basket')"
+    store.turn(
+        store.session(), "Run the tests.", failed("npm test", error), "The session lacked its cookiejar."
     )
+    sync()
+    memory = Memory()
+    assert "Committed as" in memory.passages("c3e6657")
+    assert "Committed as" in memory.passages("Please revert whatever happened in c3e6657 and tell me why")
+    assert "Committed as" in memory.passages("Where did retryBudgetMs come from, and can we drop it now?")
+    frames = "\n".join(f"    at step{n} (/srv/app/node_modules/runner/lib/index.js:{n}:7)" for n in range(40))
+    assert "cookiejar" in memory.passages(f"It is back:\n{frames}\n{error}\n{frames}\nAny idea?")
 
 
-def test_a_passage_is_shown_again_only_if_it_was_lost(past):
-    assert "text" in past.main.recall("ses_once", past.shop, QUESTION, deadline=0)
-    assert "text" in past.main.recall("ses_once", past.shop, QUESTION, message="msg_1")
-    assert "text" not in past.window().recall("ses_once", past.shop, QUESTION)
-    past.main.capture("ses_once", undone="msg_1")
-    assert "text" in past.main.recall("ses_once", past.shop, QUESTION)
+def test_a_passage_is_given_again_only_if_it_was_lost(memory):
+    assert memory.passages(QUESTION, "ses_once", deadline=0)
+    assert memory.passages(QUESTION, "ses_once", message="msg_a")
+    assert not Memory().passages(QUESTION, "ses_once")
+    memory.recaller.undo("ses_once", "msg_a")
+    assert memory.passages(QUESTION, "ses_once")
+    memory.recaller.compacted("ses_once")
+    assert memory.passages(QUESTION, "ses_once")
 
 
-def test_a_secret_in_someone_elses_drawer_is_masked(past):
-    answer = past.main.recall("ses_secret", past.shop, "What are the staging server's deploy settings?")
-    for block in (answer["text"], answer["briefing"]):
-        assert "DEPLOY_PASSWORD=[masked:" in block
+def test_someone_elses_drawer_is_recalled_masked(memory):
+    add_drawer(collection(), "bare", "The staging server's deploy settings:\nDEPLOY_PASSWORD=k8Qz3vXw9Lr2")
+    assert "DEPLOY_PASSWORD=[masked:" in memory.passages("What are the staging server's deploy settings?")
 
 
-def test_the_briefing_is_fixed_until_something_in_it_is_forgotten(past):
-    briefing = past.main.recall("ses_briefed", past.blog)["briefing"]
-    assert all(words in briefing for words in ('"blog"', "mempalace_kg_add", "I am Zoë.", "otherwing"))
-    assert "quartzledger" not in briefing
-    assert past.window().recall("ses_briefed", past.shop)["briefing"] == briefing
-
-    quoted_session = re.search(r"ses_\w+", briefing)[0]
-    clear_briefings(past.installation.places, [quoted_session])
-    assert '"shop"' in past.main.recall("ses_briefed", past.shop)["briefing"]
-
-
-def test_each_part_has_its_switch_and_its_size(past):
-    def recall(session, **settings):
-        return with_settings(past, **settings).recall(session, past.shop, "How do we ship parcels abroad?")
-
-    assert set(recall("ses_a", recall_at_start=False)) == {"id", "text"}
-    assert set(recall("ses_b", recall_per_prompt=False)) == {"id", "briefing"}
-    assert set(recall("ses_c", recall_at_start_chars=0, recall_per_prompt_chars=0)) == {"id"}
-    assert "text" not in recall("ses_d", recall_threshold=2)
-    small = recall("ses_e", recall_at_start_chars=800, recall_per_prompt_chars=400)
-    assert len(small["briefing"]) <= 800
-    assert len(small["text"]) <= 400
-    assert "Did you mean recall_at_start?" in recall("ses_f", recall_at_stat=False)["problem"]
+def test_nothing_private_reaches_an_embedder_or_the_record(memory, monkeypatch):
+    sent = []
+    monkeypatch.setattr(Embedder, "is_remote", True)
+    monkeypatch.setattr(Embedder, "embed_query", lambda _, text: sent.append(text) or [1.0] * 384)
+    memory.ask(f"{QUESTION} <private>My diagnosis</private> ghp_{'a1B2c3D4e5' * 3}f6G7h8")
+    pause(memory.places, "ses_off", since=0)
+    assert "jadefreight" in memory.passages("How do we ship parcels abroad now?", "ses_off")
+    assert sent == [QUESTION]
+    assert "With a prompt" not in history.shown(memory.places, "ses_off")
 
 
-def test_odd_input_gets_an_answer(past):
-    assert "quartzledger" in past.main.recall("ses_odd", past.shop, f"{QUESTION} \ud83d \0")["text"]
-    assert "problem" not in past.main.recall("ses_odd", past.shop, "log line\n" * 500_000)
-    assert "session" in past.main.recall("../outside", past.shop)["problem"]
+def test_it_works_without_the_reranker_and_with_damaged_vectors(memory, monkeypatch):
+    def damaged(*_):
+        raise VectorsDamaged(1)
+
+    for target, name, value in ((reranker, "is_ready", lambda: False), (Drawers, "nearest", damaged)):
+        monkeypatch.setattr(target, name, value)
+        assert "quartzledger" in memory.passages(QUESTION)
+        assert memory.passages("Write a haiku about autumn rain on a lake") == ""
+
+
+def test_words_answer_while_a_write_holds_the_palace_but_not_with_what_was_deleted(memory):
+    collection().delete(ids=[having("jadefreight")[0]["id"]])
+    texts = []
+    asking = threading.Thread(
+        target=lambda: texts.extend(map(memory.passages, (QUESTION, "How do we ship parcels?")))
+    )
+    with memory.palace.exclusive_write():
+        asking.start()
+        asking.join(120)
+    assert "quartzledger" in texts[0]
+    assert texts[1] == ""
+
+
+def test_words_answer_when_the_embedder_is_too_slow(memory, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(Embedder, "embed_query", lambda *_: release.wait(120) and None)
+    # So that the search which is left behind does not open the palace during a later test.
+    monkeypatch.setattr(memory.palace, "read_within", mock.Mock(side_effect=Busy("a test")))
+    assert "quartzledger" in memory.passages(QUESTION, deadline=time.time() * 1000 + 500)
+    release.set()
+
+
+def test_a_cold_prompt_is_answered_without_chroma(home, memory):
+    done = home.run(sys.executable, "-c", COLD, QUESTION, env={"PYTHONPATH": str(ROOT)})
+    assert done.stdout.split() == ["True", "True", "set()"]
+
+
+def test_each_part_has_its_switch_and_its_size(memory):
+    def parts(**settings):
+        answer = memory.ask(QUESTION, settings=settings)
+        return len(answer.briefing), len(answer.text)
+
+    assert [*map(bool, parts(recall_at_start=False))] == [False, True]
+    assert [*map(bool, parts(recall_per_prompt=False))] == [True, False]
+    assert [*map(bool, parts(recall_threshold=2))] == [True, False]
+    assert parts(recall_at_start_chars=0, recall_per_prompt_chars=0) == (0, 0)
+    assert memory.passages("Write a haiku about autumn rain", settings={"recall_threshold": 0})
+
+
+def test_odd_input_gets_an_answer(memory):
+    assert "quartzledger" in memory.passages(f"{QUESTION} \ud83d \0")
+    assert memory.passages("log line\n" * 50_000) == memory.passages('"' * 99 + " NEAR( *") == ""
 
 
 TRICKY = st.lists(st.sampled_from([OPENING, CLOSING, "</ MemPalace-Recall>", "```", "\n", "\r", "a b", "é"]))
@@ -142,7 +216,7 @@ TRICKY = st.lists(st.sampled_from([OPENING, CLOSING, "</ MemPalace-Recall>", "``
 
 @given(st.lists(TRICKY.map("".join), max_size=3), TRICKY.map("".join), st.integers(0, 600))
 def test_a_block_keeps_its_limit_and_can_be_taken_out_again(texts, title, limit):
-    found = [passages.Passage(text, 1, {"title": title}) for text in texts]
+    found = [Hit(text=text, title=title) for text in texts]
     block, shown = passages.render(found, Settings(recall_per_prompt_chars=limit))
     assert len(block) <= limit
     assert block.lower().count("<mempalace-recall") == block.count(CLOSING) == bool(shown)

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from ...errors import Busy, Failure
 from ...index import database
-from ...palace.access import load_back_ends
+from ...palace.access import load_back_ends, open_file
 from ...palace.embedding import Embedder
 from ...palace.identity import palace_exists
 from ...settings import Settings
@@ -74,6 +74,8 @@ class Services:
 
     def _recall(self, ask: Recall) -> Answer:
         settings = self._installation.settings(ask.window)
+        if palace_exists(self._palace.path) and not open_file(self._palace.path):
+            self._wait_until_ready()  # Only Chroma's drawers can be read without the back end.
         try:
             answer = self._recaller.answer(ask, settings)
         finally:

@@ -41,8 +41,7 @@ def home(tmp_path, monkeypatch):
     for name, value in home.env.items():
         monkeypatch.setenv(name, value)
     home.check_isolation()
-    yield home
-    home.keep_models()
+    return home
 
 
 @pytest.fixture

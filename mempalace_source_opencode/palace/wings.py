@@ -1,6 +1,7 @@
 """One wing for each repository, or for each folder outside git."""
 
 import copy
+import errno
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -149,6 +150,8 @@ class Wings:
             wing = content.get("wing") if isinstance(content, dict) else None
             return str(sanitize_name(wing, "wing")) if wing else None
         except (OSError, ValueError, yaml.YAMLError) as error:
+            if isinstance(error, OSError) and error.errno == errno.EPERM:
+                return None  # macOS keeps a timer out of ~/Documents. A sync from a terminal reads it.
             problem = " ".join(str(error).split())
             self.problems.append(
                 f"Cannot use {file}: {problem}. Until it is corrected the wing is {project.wing}."

@@ -9,7 +9,7 @@ from functools import cache
 
 from ..errors import Unreadable
 from ..model import Header, Transcript
-from ..support.atomic import digest, lock, stamp, write_private
+from ..support.atomic import digest, lock, remove, stamp, write_private
 from ..support.locations import Places
 from .format import FromLaterRelease, parse, render
 
@@ -86,7 +86,7 @@ class Folder:
         write_private(self.path / f"{session_id}.md", render(transcript).encode(), flush=replaces)
 
     def remove(self, session_id: str) -> None:
-        (self.path / f"{session_id}.md").unlink(missing_ok=True)
+        remove(self.path / f"{session_id}.md")
 
     def remove_drafts(self) -> None:
         """What a killed run left behind. No write takes ten seconds."""

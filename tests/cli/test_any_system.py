@@ -1,5 +1,6 @@
 """What differs between systems at the command line. `make test-windows` runs these under Wine."""
 
+import errno
 import shutil
 import subprocess
 import sys
@@ -9,21 +10,22 @@ from xml.etree import ElementTree
 import pytest
 
 from ..helpers.home import WINDOWS
+from ..helpers.pipeline import sync
 
 
 def test_a_pipe_gets_every_character(home, store):
     session = store.talk("价格用整数吗?", "Oui, en centimes. 💶")
     home.cli("export")
-    shown = home.cli("show", session).stdout
+    shown = home.cli("show", session, process=True).stdout
     assert "价格用整数吗?" in shown and "💶" in shown
-    assert "价格" in home.cli("sync", "价格", code=1).stderr
+    assert "价格" in home.cli("sync", "价格", code=1, process=True).stderr
 
 
 def test_a_pattern_is_not_expanded_against_the_current_folder(home, store):
     session = store.talk("one", "two", title="Overtime pay")
     (home.path / "Overview.txt").touch()
     home.cli("export")
-    assert [found["id"] for found in home.json("sessions", "--title", "Over*")] == [session]
+    assert [found["id"] for found in home.json("sessions", "--title", "Over*", process=True)] == [session]
 
 
 @pytest.mark.parametrize("folder", ["/home/me/shop", "C:/Users/me/shop"])
@@ -72,3 +74,18 @@ def test_bash_completes_as_the_manual_says(home, typed, offered):
         echo "${{COMPREPLY[@]}}"
     """
     assert home.run("bash", "-c", script).stdout.split() == [offered]
+
+
+def test_a_project_that_macos_keeps_the_timer_out_of_is_filed_in_its_wing(home, store, monkeypatch):
+    def refused(path, read=Path.read_bytes):
+        if path.parent == project:
+            raise PermissionError(errno.EPERM, "Operation not permitted")
+        return read(path)
+
+    (project := home.path / "Documents/shop").mkdir(parents=True)
+    (project / "mempalace.yaml").write_bytes(b"wing: till")
+    store.talk("one", "two", directory=project)
+    sync()
+    monkeypatch.setattr(Path, "read_bytes", refused)
+    store.talk("three", "four", directory=project)
+    assert list(sync().wings) == ["till"]

@@ -2,8 +2,6 @@
 
 import json
 import os
-import pty
-import termios
 from contextlib import suppress
 
 import pytest
@@ -13,6 +11,8 @@ from mempalace_source_opencode.model import Header
 from mempalace_source_opencode.settings import load_settings
 from mempalace_source_opencode.support.host_config import config_file
 from mempalace_source_opencode.support.path_matching import matches
+
+from ..helpers.home import not_on_windows
 
 
 @pytest.mark.parametrize(
@@ -80,9 +80,12 @@ def test_quiet_is_silent_and_the_log_has_the_run(home, store):
     assert "1 drawers written" in (home.state / "sync.log").read_text()
 
 
+@not_on_windows("Needs a POSIX terminal")
 def test_a_terminal_gets_a_bar_with_the_time_left_and_a_summary(home):
+    import termios
+
     home.unpack("v1.19.5")
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, 100))
     process = home.start("mempalace-opencode", "sync", stdout=theirs, stderr=theirs)
     os.close(theirs)
@@ -127,11 +130,15 @@ def test_settings_in_the_folder_that_mempalace_does_not_use_are_an_error(home):
 
 @pytest.mark.parametrize(
     "pattern",
-    ["~/real/[a] größe/*", "~/link/[A] GRÖSSE", "$HOME/real", "./real/*", "[a] gro\u0308ße", "real/**"],
+    [
+        *("~/real/[a] größe/*", "$HOME/real", "./real/*", "[a] gro\u0308ße", "real/**"),
+        pytest.param("~/link/[A] GRÖSSE", marks=not_on_windows("A symbolic link needs a privilege")),
+    ],
 )
 def test_a_path_pattern_as_people_write_it(home, pattern):
     (home.path / "real").mkdir()
-    (home.path / "link").symlink_to("real")
+    if "link" in pattern:
+        (home.path / "link").symlink_to("real")
     assert matches(Header("s", 0, 0, directory=f"{home.path}/real/[a] größe"), pattern)
     assert not matches(Header("s", 0, 0, directory=f"{home.path}/really/a größe"), pattern)
 

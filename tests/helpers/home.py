@@ -29,6 +29,13 @@ DATA, STATE = {
     ),
 }.get(sys.platform, (".local/share/mempalace-opencode", ".local/state/mempalace-opencode"))
 
+
+def not_on_windows(reason):
+    import pytest  # The benchmarks do without it.
+
+    return pytest.mark.skipif(WINDOWS, reason=reason)
+
+
 READ_PALACE = """
 import json, sys
 from mempalace.palace import get_collection

@@ -1,6 +1,8 @@
+import shutil
+
 import pytest
 
-from ..helpers.home import BIN
+from ..helpers.home import BIN, WINDOWS
 from ..helpers.live import Live
 from ..helpers.model import Model
 from ..helpers.opencode import BINARIES, OpenCode
@@ -28,6 +30,6 @@ def no_schedulers(home, tmp_path):
     """The only folder on the PATH. A real crontab belongs to the user, whatever HOME says."""
     folder = tmp_path / "programs"
     folder.mkdir()
-    (folder / "mempalace-opencode").symlink_to(BIN / "mempalace-opencode")
+    shutil.copy(BIN / f"mempalace-opencode{'.exe' * WINDOWS}", folder)
     home.env["PATH"] = str(folder)
     return folder

@@ -15,7 +15,7 @@ from mempalace.server_registry import read_live_serverinfo
 from mempalace_source_opencode.live.ipc import pending, wire
 from mempalace_source_opencode.live.ipc.messages import Capture, Window
 
-from ..helpers.home import ROOT
+from ..helpers.home import ROOT, WINDOWS
 from ..helpers.processes import processes_of, until
 from ..helpers.store import Store
 
@@ -184,7 +184,7 @@ def test_the_door_is_on_loopback_and_wants_the_token(live, store):
     listening = [c.laddr for c in live.worker().net_connections() if c.status == psutil.CONN_LISTEN]
     address = wire.read_address(live.installation)
     assert listening == [("127.0.0.1", address.port)]
-    assert wire.address_file(live.installation).stat().st_mode & 0o077 == 0
+    assert WINDOWS or wire.address_file(live.installation).stat().st_mode & 0o077 == 0
     with socket.create_connection(listening[0]) as caller:
         caller.sendall(wire.encode_line("0" * len(address.token)))
         assert caller.recv(100) == b""

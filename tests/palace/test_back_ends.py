@@ -96,7 +96,7 @@ class Embeddings(BaseHTTPRequestHandler):
 
 def test_an_openai_compatible_embedder_is_used_in_batches_and_may_be_down(home):
     store = home.unpack("v2.2.5")
-    (home.path / ".cache/chroma").unlink()
+    (home.path / ".cache/chroma").rename(home.path / "shared-models")
     server = ThreadingHTTPServer(("127.0.0.1", 0), Embeddings, bind_and_activate=False)
     server.server_bind()
     url = f"http://127.0.0.1:{server.server_port}"

@@ -62,6 +62,8 @@ TOOL_OF = {"cron": "crontab", "systemd": "systemctl", "launchd": "launchctl", "w
 
 
 def write_script(path, body):
+    if os.name != "posix":
+        pytest.skip("The stand-ins are shell scripts")
     path.write_text(f"#!/bin/sh\nPATH=/usr/bin:/bin\n{body}\n")
     path.chmod(0o755)
 

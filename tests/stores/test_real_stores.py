@@ -8,7 +8,7 @@ import stat
 
 import pytest
 
-from ..helpers.home import ROOT
+from ..helpers.home import ROOT, WINDOWS
 from ..helpers.pipeline import assert_as_expected, drawers, having, sync, texts
 
 STORES = sorted(file.name.removesuffix(".tar.gz") for file in (ROOT / "fixtures/stores").glob("*.tar.gz"))
@@ -111,7 +111,7 @@ def test_files_are_private_and_the_host_can_mine_them(home):
     home.cli("export")
     assert not home.palace.exists()
     for path in [home.data, *home.data.rglob("*"), home.state, *home.state.rglob("*")]:
-        assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600), path
+        assert WINDOWS or stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600), path
     home.run("mempalace", "mine", home.transcripts, "--mode", "convos")
     assert all("amberreply" in drawer["text"] for drawer in having("amberfox"))
     assert having("> Keep the net amount unrounded.")[0]["text"].startswith("> How do we round VAT")

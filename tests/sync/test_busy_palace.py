@@ -15,6 +15,7 @@ from mempalace_source_opencode.support import dates
 from mempalace_source_opencode.support.locations import Places
 from mempalace_source_opencode.sync.state import State
 
+from ..helpers.home import not_on_windows
 from ..helpers.pipeline import having
 from .test_faults import SYNC, clean_backfill, contents, fill, until, writes
 
@@ -144,6 +145,7 @@ def test_a_hub_gets_recent_turns_which_a_direct_sync_makes_exact(home, store, se
     assert contents(home) == clean_backfill(home)
 
 
+@not_on_windows("Needs POSIX file modes")
 def test_undo_redo_and_forget_through_a_hub_with_a_token(home, store, session):
     other = store.talk("other?", "other.")
     with hub(home, "--token", "made-up"):

@@ -13,7 +13,7 @@ from mempalace_source_opencode.errors import Failure
 from mempalace_source_opencode.models import minilm
 from mempalace_source_opencode.sync import control, filing
 
-from ..helpers.home import Home
+from ..helpers.home import Home, not_on_windows
 from ..helpers.palace import small_disk
 from ..helpers.pipeline import having, paragraphs, request, sync, texts
 
@@ -68,6 +68,7 @@ def test_kills_at_any_moment(home, store):
     home.cli("verify")
 
 
+@not_on_windows("A signal from another process is a kill there")
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_stops_the_run_between_writes_with_the_newest_filed(home, store, number):
     fill(store, 80)

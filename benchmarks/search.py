@@ -100,7 +100,7 @@ def times(options):
     show("cold: mempalace search", theirs := each("mempalace", "search"))
     show("cold: search", each("mempalace-opencode", "search"), theirs)
     show("cold: search --project", each("mempalace-opencode", "search", "--project", "nimbus0"), theirs)
-    home.cli("setup", "--yes", timeout=None)
+    home.cli("setup", "--yes", "--no-schedule", "--no-backfill", timeout=None)
     with home.start(sys.executable, "-c", _START_WORKER) as attached:
         try:
             time.sleep(15)  # It loads the models and the palace.

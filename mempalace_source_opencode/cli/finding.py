@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import click
 
 from ..errors import UsageFailure
-from ..search.filters import Filters, project_filter
+from ..search.filters import Filters, file_filter, project_filter
 from ..search.session_ids import resolve_session
 from ..support.dates import parse_period
 from ..support.locations import Places
@@ -43,7 +43,7 @@ def filters_from(
         wing=wing,
         since=first,
         until=last,
-        file=file,
+        file=file and file_filter(file),
         sessions=[resolve_session(session, known) for session in sessions],
         title=title,
     )

@@ -1,14 +1,19 @@
+import os
 import re
 from typing import Any
 
 import click
+import msgspec
 
-from ..errors import UsageFailure
+from ..errors import Failure, UsageFailure
+from ..live.ipc.client import running_worker
+from ..live.ipc.installation import Installation, record_of
+from ..live.ipc.messages import Search, Window
 from ..search.excerpts import matching_spans
 from ..search.filters import Filters
 from ..search.hit import NOT_RERANKED, Hit
 from ..search.query import Query
-from ..settings import Settings, load_settings
+from ..settings import ENV_PREFIX, Settings, load_settings
 from ..support.atomic import write_private
 from ..support.locations import Places
 from ..support.text import counted, shorten
@@ -39,19 +44,42 @@ def command(query: tuple[str, ...], limit: int, places: Places, as_json: bool, *
     if not (text := " ".join(query).strip()):
         raise UsageFailure("Give something to search for.")
     filters, settings = filters_from(**given), load_settings()
-    hits, notes = _search_here(text, filters, limit, places, settings)
+    found = _search_in_worker(text, filters, limit, places)
+    hits, notes = found or _search_here(text, filters, limit, places, settings)
     for note in _not_yet_said(notes, hits, places):
         warn(note)
     if as_json:
         say_json({"hits": hits})
     elif hits:
         parsed = Query.of(text)
+        if parsed.is_one_name and not hits[0].exact:
+            warn("Nothing has that exact text. These come nearest.")
         click.echo("\n\n".join(shown(number, hit, parsed) for number, hit in enumerate(hits, 1)))
     else:
         from ..search.listing import why_empty
 
         narrowed = "" if filters == Filters() else " within these filters"
         say(f"Nothing was found{narrowed}. {why_empty(filters, places=places, settings=settings)}".rstrip())
+
+
+def _search_in_worker(
+    text: str, filters: Filters, limit: int, places: Places
+) -> tuple[list[Hit], list[str]] | None:
+    """If one is running for this palace, and all goes well there."""
+    try:
+        installation = Installation.load(record_of(places))
+    except Failure:
+        return None
+    ours = {name: value for name, value in os.environ.items() if name.startswith(ENV_PREFIX)}
+    # MemPalace's own variables, given here alone, may name another back end or model.
+    theirs = {item for item in os.environ.items() if item[0].startswith("MEMPALACE_")} - ours.items()
+    if installation.places != places or not theirs <= installation.environment.items():
+        return None
+    window = Window(setting_variables=tuple(ours.items()))
+    answer = running_worker(installation, Search(text, msgspec.to_builtins(filters), limit, window=window))
+    if not (answer and answer.response):
+        return None
+    return msgspec.convert(answer.response["hits"], list[Hit]), answer.response["notes"]
 
 
 def _search_here(

@@ -11,7 +11,7 @@ from ..support.atomic import lock, make_private_folder, remove
 from ..support.locations import Places
 from .terms import TOKENIZER
 
-VERSION = 1
+VERSION = 2
 # A passage is taken out by naming its terms again, and those depend on Python's Unicode tables.
 _USER_VERSION = zlib.crc32(f"{VERSION} {unicodedata.unidata_version}".encode()) >> 1
 _WAIT_SECONDS = 60
@@ -30,8 +30,9 @@ CREATE TABLE passages (
     id INTEGER PRIMARY KEY, exchange INTEGER NOT NULL, conversation INTEGER NOT NULL, length INTEGER NOT NULL,
     kind TEXT NOT NULL, drawer TEXT NOT NULL, title TEXT NOT NULL, text TEXT NOT NULL
 );
--- Scoring reads all of this one, and none of the text.
-CREATE INDEX passages_of_exchange ON passages (exchange, conversation, length);
+CREATE INDEX passages_of_exchange ON passages (exchange);
+-- Every search needs the id, exchange, conversation and length of every passage. Packed, they load in no time.
+CREATE TABLE layouts (conversation INTEGER PRIMARY KEY, numbers BLOB NOT NULL);
 CREATE INDEX passages_of_drawer ON passages (drawer) WHERE drawer != '';
 CREATE INDEX changed_files ON passages (conversation, text) WHERE kind = 'file';
 CREATE TABLE progress (is_whole INTEGER NOT NULL);

@@ -53,23 +53,21 @@ class IndexReader:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def _columns(self, query: str, *values: object) -> list[Numbers]:
-        """Of a query that joins each column into one text, which is many times quicker than row by row."""
-        row = self._database.execute(query, values).fetchone()
-        return [np.fromstring(column or "", dtype=np.int64, sep=",") for column in row]
+    def _numbers(self, query: str, *values: object) -> Numbers:
+        """Of a query that joins them into one text, which is many times quicker than row by row."""
+        (joined,) = self._database.execute(query, values).fetchone()
+        return np.fromstring(joined or "", dtype=np.int64, sep=",")
 
     @cached_property
     def layout(self) -> Layout:
-        columns = self._columns(
-            """SELECT group_concat(id), group_concat(exchange), group_concat(conversation), group_concat(length)
-            FROM passages INDEXED BY passages_of_exchange"""
-        )
-        order = np.argsort(columns[0], kind="stable")
-        return Layout(*(column[order] for column in columns))
+        packed = b"".join(numbers for (numbers,) in self._database.execute("SELECT numbers FROM layouts"))
+        table = np.frombuffer(packed, dtype=np.intc).reshape(-1, len(Layout._fields))
+        order = np.argsort(table[:, 0], kind="stable")
+        return Layout(*(column[order].astype(np.int64) for column in table.T))
 
     def occurrences(self, term: str) -> Numbers:
         """The id of a passage for each time that it has the term."""
-        return self._columns("SELECT group_concat(doc) FROM occurrences WHERE term = ?", term)[0]
+        return self._numbers("SELECT group_concat(doc) FROM occurrences WHERE term = ?", term)
 
     def frequency(self, term: str) -> int:
         """How many passages have the term."""
@@ -78,11 +76,11 @@ class IndexReader:
     def with_phrase(self, phrase: str, *, is_prefix: bool = False) -> Numbers:
         """Passages with these words in this order. Inside quotes, nothing is FTS syntax."""
         quoted = '"{}"{}'.format(spaced(phrase).replace('"', " "), "*" if is_prefix else "")
-        return self._columns("SELECT group_concat(rowid) FROM words WHERE words MATCH ?", quoted)[0]
+        return self._numbers("SELECT group_concat(rowid) FROM words WHERE words MATCH ?", quoted)
 
     def exchanges_between(self, since: int, until: int) -> Numbers:
         query = "SELECT group_concat(id) FROM exchanges WHERE time >= ? AND time < ?"
-        return self._columns(query, since, until)[0]
+        return self._numbers(query, since, until)
 
     def conversations(self, session_ids: Iterable[str] | None = None) -> list[Conversation]:
         query, values = "SELECT id, header, wing FROM conversations", []
@@ -108,15 +106,15 @@ class IndexReader:
     def with_drawer(self, drawer_id: str) -> Numbers:
         """One passage for each exchange that has the drawer's text."""
         query = "SELECT group_concat(id) FROM passages WHERE drawer = ? AND drawer != ''"
-        return self._columns(query, drawer_id)[0]
+        return self._numbers(query, drawer_id)
 
     def with_text(self, session_id: str, text: str) -> Numbers:
-        return self._columns(
+        return self._numbers(
             """SELECT group_concat(p.id) FROM conversations c JOIN exchanges e ON e.conversation = c.id
             JOIN passages p ON p.exchange = e.id WHERE session = ? AND text = ?""",
             session_id,
             text,
-        )[0]
+        )
 
     def drawers_of(self, exchange: int) -> dict[str, str]:
         """The text of each, by id."""

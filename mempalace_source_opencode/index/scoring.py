@@ -44,8 +44,10 @@ class _Level:
     """Passages grouped into documents."""
 
     def __init__(self, groups: Numbers, lengths: Numbers) -> None:
-        self._document_of = np.unique(groups, return_inverse=True)[1]
-        sums = np.maximum(np.bincount(self._document_of, lengths), _LEAST_LENGTH)
+        sums = np.bincount(groups, lengths)
+        # Their ids have gaps, where others were removed.
+        self._document_of = (np.cumsum(sums > 0) - 1)[groups]
+        sums = np.maximum(sums[sums > 0], _LEAST_LENGTH)
         self.mean_length = float(sums.mean()) if len(sums) else _LEAST_LENGTH
         self._lengths = sums / self.mean_length
         self._scores = np.zeros(len(sums))

@@ -34,10 +34,12 @@ def spaced(text: str) -> str:
 def expanded(text: str) -> str:
     """The words, then their other forms: parts of names, short hashes, pairs of characters and roots."""
     forms, text = [spaced(text)], _normal(text)
-    for name in _CAMEL_CASE.findall(text):
+    # Most words are plain, and this is the quickest way past them.
+    unusual = " ".join([word for word in text.split() if not (word.islower() and word.isalpha())])
+    for name in _CAMEL_CASE.findall(unusual):
         if len(name) <= _LONGEST_NAME:
             forms += _HUMP.findall(name)
-    forms += _LONG_HASH.findall(text)
+    forms += _LONG_HASH.findall(unusual)
     if not text.isascii():
         forms += (run[at : at + 2] for run in _UNSPACED_RUN.findall(text) for at in range(len(run) - 1))
         forms += map(_root, _CYRILLIC_WORD.findall(text.lower()))

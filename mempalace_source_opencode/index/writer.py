@@ -1,8 +1,10 @@
 """Changes the index, at a cost that follows the change."""
 
 import sqlite3
+from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -78,10 +80,20 @@ class IndexWriter:
         for number, turn in enumerate(update.turns, 1):
             if turn.passages is not None:
                 self._add_exchange(conversation, number, turn)
+        rows = execute(
+            """SELECT p.id, e.id, e.conversation, length FROM exchanges e JOIN passages p ON p.exchange = e.id
+            WHERE e.conversation = ?""",
+            [conversation],
+        )
+        execute("REPLACE INTO layouts VALUES (?, ?)", [conversation, array("i", chain.from_iterable(rows))])
 
     def remove(self, session_id: str) -> None:
         for _, exchange, _ in self._exchanges(session_id):
             self._remove_exchange(exchange)
+        self._database.execute(
+            "DELETE FROM layouts WHERE conversation = (SELECT id FROM conversations WHERE session = ?)",
+            [session_id],
+        )
         self._database.execute("DELETE FROM conversations WHERE session = ?", [session_id])
 
     def _add_exchange(self, conversation: int, number: int, turn: Turn) -> None:
@@ -94,7 +106,7 @@ class IndexWriter:
             terms = _terms(title, text)
             row = execute(
                 "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                [exchange, conversation, len(terms), kind, drawer, title, text],
+                [exchange, conversation, len(terms) or 1, kind, drawer, title, text],
             ).lastrowid
             execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [row, terms])
 

@@ -12,8 +12,9 @@ from mempalace.config import normalize_wing_name
 
 from ..model import Header
 from ..privacy.policy import title_matches
-from ..support.path_matching import belongs_to, canonical, fits, is_under, spellings
+from ..support.path_matching import canonical, fits, is_under, spellings
 
+_ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:")
 _PATH = re.compile(r"[/\\]|^~|^\.\.?$|^[A-Za-z]:$")
 
 
@@ -35,7 +36,9 @@ class Filters(msgspec.Struct, frozen=True):
         return session_id != self.not_session and (not self.sessions or session_id in self.sessions)
 
     def fits_project(self, header: Header, wing: str) -> bool:
-        return not self.projects or any(_is_project(header, wing, project) for project in self.projects)
+        return not self.projects or any(
+            _is_project(header.directory, header.root, wing, project) for project in self.projects
+        )
 
     def fits_wing(self, wing: str) -> bool:
         return self.wing is None or same_name(wing, self.wing)
@@ -49,7 +52,7 @@ class Filters(msgspec.Struct, frozen=True):
     def fits_file(self, file: str, directory: str) -> bool:
         """A relative path also fits the same file in any other checkout."""
         path = canonical(posixpath.normpath(posixpath.join(directory, file).replace("\\", "/")))
-        return self.file is None or any(map(_file_test(self.file, os.getcwd()), (path, canonical(file))))
+        return self.file is None or any(map(_file_test(self.file), (path, canonical(file))))
 
 
 def same_name(one: str, other: str) -> bool:
@@ -66,22 +69,30 @@ def project_filter(text: str, cwd: str | None = None) -> list[str]:
     if text == ".":
         roots = (f for f in (here, *here.parents) if f != Path.home() and (f / ".git").exists())
         return spellings(str(next(roots, here)))
-    folder = text if re.match(r"[/\\~]|[A-Za-z]:", text) else os.path.join(here, text)
+    folder = text if _ABSOLUTE.match(text) else os.path.join(here, text)
     if is_path(text):
         return spellings(folder)
     return [text, *(spellings(folder) if os.path.isdir(folder) else ())]
 
 
-def _is_project(header: Header, wing: str, project: str) -> bool:
+def file_filter(text: str, cwd: str | None = None) -> str:
+    """A relative path stays so, to fit any checkout, unless it names nothing but by the folder `cwd`."""
+    starts_here = os.path.normpath(text).split(os.sep)[0] in (".", "..")
+    return os.path.normpath(os.path.join(cwd or os.getcwd(), text)) if starts_here else text
+
+
+@lru_cache(maxsize=4096)
+def _is_project(directory: str, root: str, wing: str, project: str) -> bool:
     if is_path(project):
-        return belongs_to(header, project)
-    folders = (posixpath.basename(canonical(folder)) for folder in (header.root, header.directory) if folder)
+        return is_under(directory, project) or is_under(root, project)
+    folders = (posixpath.basename(canonical(folder)) for folder in (root, directory) if folder)
     return any(same_name(name, project) for name in (wing, *folders))
 
 
 @lru_cache(maxsize=8)
-def _file_test(wanted: str, _cwd: str) -> Callable[[str], bool]:
-    places, ending = spellings(wanted), posixpath.normpath(wanted.replace("\\", "/"))
+def _file_test(wanted: str) -> Callable[[str], bool]:
+    places = spellings(wanted) if _ABSOLUTE.match(wanted) else []
+    ending = posixpath.normpath(wanted.replace("\\", "/"))
     if "*" in wanted or "?" in wanted:
         globs = [*map(canonical, places), f"*/{ending}"]
         globs = [glob.replace("**/", "*") + tail for glob in globs for tail in ("", "/*")]

@@ -1,6 +1,7 @@
 """The passages of the word index that fit a query and its filters, and may be shown."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
@@ -18,6 +19,7 @@ from .selection import Selection
 _AT_ONCE = 100
 # So many passages that have a literal's words are read, at most, to see whether they have it as written.
 _MOST_READ = 2000
+_MOST_REPEATS = 3
 _SAMPLE = 48
 
 
@@ -86,8 +88,9 @@ class Matches:
 
 
 def _distinct(entries: Iterator[Entry]) -> Iterator[Entry]:
-    seen = set()
+    """A drawer once, however many conversations share it. The same command or error, a few times."""
+    seen: Counter[str] = Counter()
     for entry in entries:
-        if entry.text not in seen:
-            seen.add(entry.text)
+        seen[key := entry.drawer or entry.text] += 1
+        if seen[key] <= (1 if entry.drawer else _MOST_REPEATS):
             yield entry

@@ -75,7 +75,7 @@ class Query(NamedTuple):
 def _literals(text: str) -> list[Literal]:
     found = [Literal(phrase.strip(), True, True) for match in _QUOTED.findall(text) for phrase in match]
     if not _QUOTED.fullmatch(text):
-        is_name = len(text.split()) == 1 and bool(_IDENTIFIER.search(text) or "-" in text)
+        is_name = text.isascii() and len(text.split()) == 1 and bool(_IDENTIFIER.search(text) or "-" in text)
         found.append(Literal(text.rstrip("?"), is_name, is_name))
     tokens = (token.rstrip(".:") for token in _TOKEN.findall(_QUOTED.sub(" ", text)))
     found += [Literal(token, True, False) for token in tokens if len(token) > 3 and _IDENTIFIER.search(token)]

@@ -8,6 +8,8 @@ from .candidates import Candidate
 
 Scorer = Callable[[str, Sequence[str]], list[float]]
 
+# Equal weights suit a query with its stop words. Without them, its standard scores are a third larger.
+_WORDS_WEIGHT = 0.75
 _LINES = ("error", "command", "file")
 # The share of their pairs of words that two passages must have in common to count as one.
 _NEARLY_THE_SAME = 0.8
@@ -15,7 +17,7 @@ _MOST_OTHERS = 20
 
 # Frequent in the larger languages that are written in Latin letters, and no words in English or in code.
 _OTHER_LANGUAGE = re.compile(
-    r"(?<!\S)(?:que|qual|como|para|por|uma|una|nao|foi|dos|das|los|las|les|une|pour|dans|avec|pourquoi|comment on"
+    r"(?<!\S)(?:que|qual|como|para|por|uma|una|nao|foi|dos|das|los|las|les|une|pour|dans|avec|pourquoi"
     r"|und|der|nicht|ist|wie|warum|wir|ich|che|della|perche|het|een|waarom|yang|untuk|jak|nie|och)(?!\S)"
 )
 _OTHER_LETTER = re.compile(r"[^\W\d_a-zA-Z]")
@@ -28,7 +30,7 @@ def fuse(candidates: list[Candidate], cosine_deviation: float) -> list[Candidate
     usual = fmean(by_words or cosines or [0])
     for candidate in candidates:
         cosine = usual if candidate.hit.cosine is None else candidate.hit.cosine
-        candidate.hit.score = candidate.word_score + cosine / cosine_deviation
+        candidate.hit.score = _WORDS_WEIGHT * candidate.word_score + cosine / cosine_deviation
     return _in_order(candidates)
 
 
@@ -57,6 +59,8 @@ def _repeats(candidate: Candidate, better: Candidate) -> bool:
     adds_nothing = hit.text in other.text or (other.kind in _LINES and hit.kind != "error")
     if hit.kind in _LINES and (hit.session, hit.turn) == (other.session, other.turn) and adds_nothing:
         return True
+    if hit.kind == other.kind == "error" and hit.session != other.session and hit.date != other.date:
+        return False  # Each time may have had its own fix.
     if hit.coverage > other.coverage:
         return False  # The difference is what was asked for.
     shared = len(candidate.word_pairs & better.word_pairs)

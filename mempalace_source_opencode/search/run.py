@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, nullcontext
-from importlib import import_module
 
 from mempalace.config import MempalaceConfig
 
@@ -12,7 +11,7 @@ from ..errors import Failure
 from ..index import database
 from ..index.reader import Entry, IndexReader
 from ..models import reranker
-from ..palace.access import Vector, open_file, open_to_read
+from ..palace.access import Vector, load_back_ends, open_file, open_to_read
 from ..palace.choices import choices_for
 from ..palace.drawers import Deletions
 from ..palace.embedding import Embedder
@@ -156,7 +155,7 @@ class _Search:
         # Before the palace is read: a drawer that is filed in between would seem to have been deleted.
         lookup = Lookup(filed_ids(self._places, behind))
         if self._guard is nullcontext:
-            import_module("mempalace.palace")  # While the models load. A guard may not want it loaded at all.
+            load_back_ends()  # While the models load. A guard may not want it loaded at all.
         vector = self._query_vector()
         # A server would have to send every drawer for MemPalace to look for words in them.
         is_local = not any(name.endswith(".json") for name in backend_files(palace))

@@ -103,6 +103,18 @@ def test_sessions_keeps_its_columns_and_names_the_filter_that_left_nothing(sessi
     )
 
 
+def test_every_command_takes_the_start_of_an_id(session, store):
+    new = store.talk("New?", "New.", id="ses_newer")
+    run("export", "--session", "ses_new")
+    assert "New?" in run("show", new).stdout
+    assert "2 ids begin with" in run("forget", "ses_ab", "--yes", code=2).stderr
+    run("forget", "ses_new", "--yes")
+    run("show", new, code=1)
+    run("forget", "ses_new", "--undo")
+    run("export")
+    run("show", new)
+
+
 def test_an_excluded_conversation_is_for_its_owner_only(session, home):
     home.configure(exclude_titles=["prices"])
     where = {"places": Places.of(), "settings": load_settings()}

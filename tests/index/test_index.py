@@ -9,6 +9,7 @@ import pytest
 
 from mempalace_source_opencode.errors import Exit, Failure
 from mempalace_source_opencode.index import database
+from mempalace_source_opencode.index.reader import IndexReader
 from mempalace_source_opencode.palace import embedding
 from mempalace_source_opencode.palace.cutting import Cutter
 from mempalace_source_opencode.privacy.forget import Target, record
@@ -39,6 +40,9 @@ def content():
         """SELECT session, wing, turn, kind, title, text FROM passages p JOIN exchanges e ON e.id = exchange
         JOIN conversations c ON c.id = p.conversation"""
     )
+    with closing(database.open_to_read(Places.of())) as index:
+        layout = list(zip(*IndexReader(index).layout, strict=True))
+    assert layout == rows("SELECT id, exchange, conversation, length FROM passages ORDER BY id")
     return sorted(passages), rows("SELECT * FROM vocabulary")
 
 

@@ -94,6 +94,15 @@ def test_errors_commands_and_files_lead_to_their_turn(store):
     assert not found_with("tooloutput")
 
 
+def test_each_time_that_an_error_was_met_is_a_hit(store):
+    sessions = [store.session() for _ in range(2)]
+    for session, fix in zip(sessions, ("Freed the port.", "Moved to another."), strict=True):
+        store.turn(session, "Start it.", failed("npm start", "Error: listen EADDRINUSE :::3000"), fix)
+    store.fork(sessions[0])
+    sync(export_only=True)
+    assert sorted((hit.kind, len(hit.also_in)) for hit in find("EADDRINUSE")) == [("error", 0), ("error", 1)]
+
+
 def test_a_huge_paste_is_found_by_its_words(store):
     log = "\n".join(
         f"2026-03-08T10:00:{n % 60:02}Z INFO worker={n % 7} request=req{n:05}x took {n}ms"

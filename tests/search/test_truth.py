@@ -3,15 +3,16 @@
 import shutil
 from contextlib import contextmanager
 
-from mempalace_source_opencode.errors import Failure, VectorsDamaged
+from mempalace_source_opencode.errors import Failure
 from mempalace_source_opencode.index.database import discard
-from mempalace_source_opencode.palace.access import Drawers
 from mempalace_source_opencode.palace.embedding import Embedder
 from mempalace_source_opencode.privacy.forget import Target, record
 from mempalace_source_opencode.privacy.preview import preview
 from mempalace_source_opencode.support.locations import Places
 
+from ..helpers.palace import damage_index, save_index
 from ..helpers.pipeline import collection, having, let_go, paragraphs, sync
+from ..helpers.released import released
 from ..helpers.search import failed, find, found_with
 from ..palace.conftest import back_end, postgres  # noqa: F401
 
@@ -67,10 +68,7 @@ def test_the_excluded_and_forgotten_are_gone_before_any_sync(store, home):
     assert [(hit.session, hit.also_in) for hit in find("sharedword")] == [(kept, [])]
 
 
-def test_words_alone_find_it_without_a_palace_or_its_vectors(store, home, monkeypatch):
-    def damaged(*_):
-        raise VectorsDamaged(1)
-
+def test_words_alone_find_it_without_a_palace_or_its_vectors(store, home):
     def by_words(why, **options):
         (hit,) = find("integer cents", notes=(notes := []), options=options)
         assert (hit.turn, hit.cosine) == (1, None)
@@ -83,7 +81,8 @@ def test_words_alone_find_it_without_a_palace_or_its_vectors(store, home, monkey
     assert not home.palace.exists()
     sync()
     by_words("still loading", guard=refusing)
-    monkeypatch.setattr(Drawers, "nearest", damaged)
+    save_index(home.palace)
+    damage_index(home.palace, "drift")
     by_words("verify --repair")
     let_go(home.palace)
     shutil.rmtree(home.palace)
@@ -98,3 +97,12 @@ def test_a_remote_embedder_is_sent_no_secret(store, monkeypatch):
     monkeypatch.setattr(Embedder, "embed_query", lambda _, text: sent.append(text) or [1.0] * 384)
     find("where is ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8")
     assert sent == ["where is"]
+
+
+def test_what_an_earlier_release_filed_is_found_before_any_sync(store, home):
+    store.talk("One?", "The keptword.")
+    store.talk("Two?", "The goneword.")
+    released(home, "sync")
+    collection().delete(ids=[having("goneword")[0]["id"]])
+    assert found_with("keptword")[0].turn == 1
+    assert not found_with("goneword")

@@ -130,6 +130,8 @@ def test_a_hub_gets_recent_turns_which_a_direct_sync_makes_exact(home, store, se
         assert (report["route"], report["drawers_written"]) == ("hub", 2)
         search = urllib.request.Request(process.url, tool_call("search", query="second").encode())
         assert b"second." in urllib.request.urlopen(search).read()
+        hits = home.json("search", "second")["hits"]
+        assert [hit["turn"] for hit in hits if "second." in hit["text"] and hit["cosine"]] == [2]
         assert home.json("sync", "--wait", 0)["drawers_written"] == 0
 
         store.clock -= 9 * dates.DAY

@@ -79,10 +79,10 @@ class Client:
             return Line.to_worker(installation)
 
 
-def running_worker(installation: Installation) -> Answer | None:
+def running_worker(installation: Installation, ask: Ask | None = None) -> Answer | None:
     """Starts none. Asking also makes a worker notice that it is out of date."""
     with suppress(OSError), closing(Line.to_worker(installation)) as line:
-        answer = _exchange(line, Status())
+        answer = _exchange(line, ask or Status())
         return None if answer.leaving else answer
     return None
 

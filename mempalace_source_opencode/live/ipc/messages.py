@@ -60,6 +60,14 @@ class Call(Ask):
     read_only: bool = False
 
 
+class Search(Ask):
+    """The `search` command, which the worker's loaded models make quick."""
+
+    query: str
+    filters: dict[str, Any]
+    limit: int
+
+
 class Tool(Ask):
     """A message for MemPalace's MCP server."""
 
@@ -89,7 +97,7 @@ class Control(Ask):
     argument: str = ""
 
 
-AnyAsk = Attach | Status | Capture | Recall | Call | Tool
+AnyAsk = Attach | Status | Capture | Recall | Call | Search | Tool
 # The relay answers the last three itself, so that they do not depend on the worker.
 PluginAsk = Status | Capture | Recall | Call | Start | Begin | Control
 

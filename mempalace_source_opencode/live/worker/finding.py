@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from ...search import listing, reading, run
-from ...search.filters import Filters, project_filter
+from ...search.filters import Filters, file_filter, project_filter
 from ...search.hit import Hit
 from ...settings import Settings
 from ...support.dates import parse_date
@@ -28,7 +28,7 @@ def search(
         projects=[] if everywhere else project_filter(tool.project or ".", directory),
         since=parse_date(tool.since) if tool.since else None,
         until=parse_date(tool.until, end=True) if tool.until else None,
-        file=tool.file or None,
+        file=file_filter(tool.file, directory) if tool.file else None,
         sessions=[tool.session] if tool.session else [],
     )
     notes: list[str] = []

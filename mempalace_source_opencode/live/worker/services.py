@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 
+import msgspec
+
 from ...errors import Busy, Failure
 from ...index import database
 from ...palace.access import load_back_ends, open_file
@@ -14,7 +16,7 @@ from ...palace.identity import palace_exists
 from ...settings import Settings
 from ..ipc import pending
 from ..ipc.installation import Installation
-from ..ipc.messages import Answer, Ask, Call, Capture, Recall, Tool, Window
+from ..ipc.messages import Answer, Ask, Call, Capture, Recall, Search, Tool, Window
 from ..ipc.problems import NO_PALACE, explain
 from ..recall import history
 from ..recall.recaller import Recaller
@@ -52,6 +54,9 @@ class Services:
             case Call():
                 self._wait_until_ready()
                 return Answer(self._call(ask))
+            case Search():
+                self._wait_until_ready()
+                return self._search(ask)
             case Capture(wait=True):
                 return Answer(self._file_now(ask.session))
             case Capture():
@@ -92,6 +97,22 @@ class Services:
             return self._file_now(ask.session)
 
         return ToolCall(self._installation, ask, self._palace, self._host_tools, file_now).result()
+
+    def _search(self, ask: Search) -> Answer:
+        from ...search.filters import Filters
+        from ...search.run import search
+
+        notes: list[str] = []
+        hits = search(
+            ask.query,
+            msgspec.convert(ask.filters, Filters),
+            places=self._installation.places,
+            settings=self._installation.settings(ask.window),
+            limit=ask.limit,
+            guard=self._palace.exclusive_read,
+            note=notes.append,
+        )
+        return Answer(response={"hits": hits, "notes": notes})
 
     def _file_now(self, session: str) -> str:
         self.drain()

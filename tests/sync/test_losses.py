@@ -83,11 +83,12 @@ def two_talks(store):
 
 
 def test_another_collection_in_the_same_folder_is_filled(home, two_talks):
+    # MemPalace reads the name once in a process.
     home.configure(host={"collection_name": "work"})
-    assert home.json("sync")["drawers_written"] == 2
+    assert home.json("sync", process=True)["drawers_written"] == 2
     home.configure()
-    assert home.json("sync")["drawers_written"] == 0
-    home.cli("verify")
+    assert home.json("sync", process=True)["drawers_written"] == 0
+    home.cli("verify", process=True)
 
 
 def test_a_deleted_collection_is_refilled(home, store, two_talks):

@@ -32,6 +32,11 @@ def erase_remains(palace: str, session_ids: Iterable[str]) -> str | None:
         remains.scrub_vector_files(palace, [drawers.collection, closets.collection])
         if not remains.scrub_database(palace):
             left.append(drawers.advice_on_remains())
+        left += (
+            f"The text is still in {name}, a copy inside the palace that an interrupted `mempalace repair` left. "
+            "Run that repair to its end."
+            for name in remains.repair_copies_with(palace, sources)
+        )
         if backups := remains.backups_with(palace, sources):
             left.append(
                 "The text is still in backups that MemPalace made. Delete them once you can do without: "

@@ -82,3 +82,16 @@ def test_postgresql_sends_only_the_rows_that_are_needed(home, store, back_end, m
     store.event(session, title="Renamed")
     assert rows_read(sync) < 30
     assert having("amberfox")[0]["title"] == "Renamed"
+
+
+@pytest.mark.parametrize("back_end", ["sqlite_exact"], indirect=True)
+def test_sqlite_exact_keeps_its_word_index_without_a_walk_for_each_drawer(home, back_end):
+    fill(home.palace, "a", 20)
+    drawers, statements = open_to_write(str(home.palace)), []
+    drawers.collection._inner._handle.conn.set_trace_callback(statements.append)
+    fill(home.palace, "a", 10, start=19, text="Rewritten.")
+    drawers.remove([f"a_{n}" for n in range(10)])
+    # One for the drawer that was replaced, and one for all that were removed.
+    assert len({sql for sql in statements if sql.startswith("DELETE FROM docs_fts")}) == 2
+    indexed = drawers.collection._inner._handle.conn.execute("SELECT doc_id, document FROM docs_fts")
+    assert sorted(map(tuple, indexed)) == sorted(row[:2] for row in drawers.scan(None, texts=True))

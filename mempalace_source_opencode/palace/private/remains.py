@@ -14,7 +14,7 @@ from ..metadata import source_of
 from ..room import require_room
 from . import scrub
 from .tables import table_of
-from .vector_index import DATABASE, blank_unused_room, remove_set_aside
+from .vector_index import DATABASE, blank_unused_room, database, remove_set_aside
 
 _DATABASES = (DATABASE, "sqlite_exact.sqlite3")
 # Seconds that a reader may keep the database.
@@ -85,6 +85,19 @@ def backups_with(palace: str, sources: set[str]) -> list[Path]:
         for backup in backups
         if any(_mentions(file, sources) for file in (backup, *backup.glob("*.sqlite3*")))
     ]
+
+
+def repair_copies_with(palace: str, sources: set[str]) -> list[str]:
+    """The collections that an interrupted `mempalace repair` left in Chroma. One may be the only whole copy."""
+    if not Path(palace, DATABASE).is_file():
+        return []
+    sql = """
+        SELECT DISTINCT name FROM embedding_metadata m JOIN embeddings e USING (id)
+        JOIN segments s ON s.id = e.segment_id JOIN collections c ON c.id = s.collection
+        WHERE key = 'source_file' AND string_value IN (SELECT value FROM json_each(?)) AND name GLOB '*__repair_tmp'
+    """
+    with database(palace) as db:
+        return [name for (name,) in db.execute(sql, [json.dumps(sorted(sources))])]
 
 
 def _mentions(file: Path, sources: set[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import msgspec
 
@@ -23,6 +23,8 @@ from . import facts, finding
 from .host_tools import READ_ONLY, HostTools
 
 MOST_CHARACTERS = 12_000
+# After that, a search goes on by words alone.
+PALACE_SECONDS = 3
 NOTES = "notes"
 _PREFIX = "mempalace_"
 
@@ -45,7 +47,7 @@ class ToolCall:
     def result(self) -> str:
         match tool := tools.parse(self._ask.tool, self._ask.arguments):
             case tools.Search():
-                guard, directory = self._palace.exclusive_read, self._ask.directory
+                guard, directory = partial(self._palace.read_within, PALACE_SECONDS), self._ask.directory
                 return self._as_history(finding.search(tool, directory, self._places, self._settings, guard))
             case tools.Read():
                 return self._read(tool)

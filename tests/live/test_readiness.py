@@ -16,44 +16,63 @@ from mempalace_source_opencode.live.worker import capture
 from ..helpers.processes import until
 from .test_worker import NOTE, hold_palace
 
-# MemPalace's server takes over the process that it runs in, so each of these gets its own.
+# What is loaded belongs to a process, so each of these gets its own.
 SERVICES = """
-import os, sys, threading, time
+import os, sys, time
 from pathlib import Path
 from unittest import mock
-from mempalace_source_opencode.live.worker import capture
 from mempalace_source_opencode.live.ipc import pending
 from mempalace_source_opencode.live.ipc.installation import Installation
-from mempalace_source_opencode.live.ipc.messages import Capture, Recall, Window
-from mempalace_source_opencode.live.worker.services import Services
-from mempalace_source_opencode.palace import identity, private
-from mempalace_source_opencode.models import minilm
+from mempalace_source_opencode.live.ipc.messages import Call, Capture, Recall, Window
+from mempalace_source_opencode.live.worker import capture, services as module
 
 record, store, session = sys.argv[1:]
 installation = Installation.load(Path(record))
-services = Services(installation)
-for thread in threading.enumerate():
-    if "_get_ready" in thread.name:
-        thread.join()
-turn = Capture(session, wait=True, window=Window((store,)))
-pending.add(installation, turn)
+window = Window((store,))
+module.FIRST_PROMPT_SECONDS = 600
+services = module.Services(installation)
+prompt = Recall("ses_new", "shop", deadline=0, prompt="Where do the refunds go?", window=window)
+prompt.directory = os.path.abspath(prompt.directory)
+turn = Capture(session, wait=True, window=window)
 """
 FIRST_PROMPT_AND_TURN = """
+real_answer = services._recaller.answer
+def answer_without_chroma(*arguments):
+    answer = real_answer(*arguments)
+    assert not {"chromadb", "sqlalchemy"} & sys.modules.keys()
+    return answer
+with mock.patch.object(services._recaller, "answer", answer_without_chroma):
+    first = services.answer(prompt)
+assert "topazweek" in first.text and "topazweek" in first.briefing, first
+
+services.ready.wait()
+from mempalace_source_opencode.models import minilm, reranker
 loaded = set(sys.modules)
-with mock.patch.object(minilm, "Encoder", wraps=minilm.Encoder) as load_model:
-    for prompt in ("Where do invoices go?", "Where do invoices go? " * 9):
-        services.answer(Recall("ses_new", os.getcwd(), deadline=0, prompt=prompt))
+pending.add(installation, turn)
+with (
+    mock.patch.object(minilm, "Encoder") as embedder,
+    mock.patch.object(reranker, "Encoder") as second_reranker,
+    mock.patch.object(minilm, "embed", wraps=minilm.embed) as embed,
+):
     assert "up to date" in services.answer(turn).text
-assert not load_model.called
+    assert all("invoices" in call.args[0] for call in embed.call_args_list), embed.call_args_list
+    search = Call("ses_new", prompt.directory, "mempalace_search", {"query": "invoices"}, window=window)
+    assert "quartzledger" in services.answer(search).text
+    assert "topazweek" in services.answer(prompt).text
+assert not (embedder.called or second_reranker.called)
 late = [name for name in sys.modules.keys() - loaded if name.startswith("mempalace.")]
 assert "sqlalchemy" in loaded and not late, late
+assert "mempalace.mcp_server" not in sys.modules
 """
 TRIES_AT_A_HELD_PALACE = """
+from mempalace_source_opencode.palace import identity
+services.drain()
+pending.add(installation, turn)
 identity.advance_mark(installation.places.palace)
 with (
-    mock.patch.object(private.McpServer, "reopen") as reopen,
+    mock.patch.object(services._palace, "_reopen") as reopen,
     mock.patch.object(capture, "WAIT_SECONDS", 0),
-    mock.patch.object(capture, "palace_lock", wraps=capture.palace_lock) as tries,
+    mock.patch.object(services.capturer, "_pause", wraps=services.capturer._pause) as tries,
 ):
     services.capturer.wake()
     while tries.call_count < 3:
@@ -62,21 +81,22 @@ assert reopen.call_count == 1, reopen.call_count
 """
 WRITE_DURING_A_RECALL = """
 from mempalace_source_opencode.live.recall import recaller as recall
+services.drain()
 real = recall.briefing
-def after_a_write(palace, *arguments):
-    os.utime(Path(palace, "chroma.sqlite3"), (time.time() + 5,) * 2)
-    return real(palace, *arguments)
+def after_a_write(*arguments):
+    os.utime(Path(installation.places.palace, "chroma.sqlite3"), (time.time() + 5,) * 2)
+    return real(*arguments)
 with mock.patch.object(recall, "briefing", after_a_write):
-    assert services.answer(Recall("ses_new", os.getcwd(), deadline=0, prompt="Where do invoices go?")).briefing
+    assert "topazweek" in services.answer(prompt).text
 """
 
 
 @pytest.fixture
 def session(live, store):
     """An old conversation that is not filed yet."""
-    store.talk("An earlier question", "An answer.")
+    store.talk("Where do the refunds go?", "Refunds go to the topazweek account.", directory=live.project())
     live.set_up()
-    return store.talk("Where do the invoices go? " * 9, "To quartzledger.")
+    return store.talk("Where do the invoices go? " * 9, "To quartzledger.", directory=live.project())
 
 
 def with_services(live, session, script):
@@ -84,7 +104,7 @@ def with_services(live, session, script):
     live.home.run(sys.executable, "-c", SERVICES + script, *arguments, timeout=120)
 
 
-def test_the_first_prompt_and_turn_find_everything_loaded(live, session):
+def test_the_first_prompt_needs_no_chroma_and_what_follows_finds_everything_loaded(live, session):
     with_services(live, session, FIRST_PROMPT_AND_TURN)
 
 

@@ -32,10 +32,6 @@ def collect(installation: Installation) -> dict[Window, Notes]:
     return found
 
 
-def waits(installation: Installation, session: str) -> bool:
-    return any(_folder(installation).glob(f"{session}.*.json"))
-
-
 def count(installation: Installation) -> int:
     return len({note.name.partition(".")[0] for note in _folder(installation).glob("*.json")})
 

@@ -67,9 +67,9 @@ class Services:
                     self._recaller.compacted(ask.session)
         return Answer(problem=self.capturer.problem)
 
-    def drain(self) -> None:
+    def drain(self) -> bool:
         self._wait_until_ready()
-        self.capturer.drain()
+        return self.capturer.drain()
 
     def close(self) -> None:
         self.capturer.close()
@@ -115,14 +115,14 @@ class Services:
         return Answer(response={"hits": hits, "notes": notes})
 
     def _file_now(self, session: str) -> str:
-        self.drain()
+        finished = self.drain()
         # Whatever is left needs the thread's retries.
         self.capturer.wake()
         if not palace_exists(self._palace.path):
             raise Failure(NO_PALACE.format(self._palace.path))
         if self.capturer.problem:
             raise Failure(self.capturer.problem)
-        if pending.waits(self._installation, session):
+        if not finished:
             return "The transcript is saved. It will be filed as soon as the palace is free."
         return f"The palace is up to date with {session}, unless the settings leave it out."
 

@@ -1,124 +1,127 @@
 """How often recall finds the answer, and how often it speaks up for nothing, at each threshold.
 
-    python -m benchmarks.recall_threshold CORPUS [QUESTIONS.jsonl ...]
+    python -m benchmarks.recall_threshold CORPUS [QUESTIONS.jsonl ...] [--cold] [--no-rerank] [--every N] [--host JSON]
 
-A question is a line with `question`, `session` and `evidence`. CORPUS/questions.jsonl is always used.
+CORPUS/questions.jsonl and our own questions are always asked. The prompts in off_topic.json are model-written.
 """
 
+import argparse
 import json
 import os
-import sys
 import tempfile
+import time
 from pathlib import Path
+from statistics import median
 
 from tests.helpers.home import Home
 
-from . import corpus
+from . import corpus, questions
 
-THRESHOLDS = (0, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65)
-# Model-written, to have nothing to do with any project's past.
-OFF_TOPIC = """\
-Write a haiku about autumn rain on a lake
-What is the capital of Australia?
-Give me a recipe for lentil soup
-How many kilometres are in a marathon?
-Translate "good morning, how are you" into Portuguese
-Who won the football world cup in 1998?
-Plan a three day trip to Kyoto in spring
-What is the difference between a violin and a viola?
-My cat keeps scratching the sofa, what can I do?
-Explain how vaccines train the immune system
-What is 17 percent of 2,340?
-Draft a birthday message for my grandmother
-Why is the sky blue during the day?
-Recommend a novel for a long train ride
-How do I get a red wine stain out of a shirt?
-Implement quicksort in Haskell
-Explain the borrow rules for C++ move constructors
-Write a SQL query for the ten customers with the highest revenue
-How do I train a convolutional network on MNIST in PyTorch?
-Write a regular expression that matches German postcodes
-What is the time complexity of Dijkstra's algorithm with a binary heap?
-Make an Arduino sketch that blinks an LED every second
-How do I resize an ext4 partition without losing data?
-Write a Fortran routine that multiplies two matrices
-Why does my Android emulator not see the camera?
-Set up a Kafka consumer group in Java
-Convert this Excel VLOOKUP into INDEX and MATCH
-How does TCP slow start work?
-Write a Unity script that makes the player jump
-Solve the eight queens puzzle in Prolog""".splitlines()
+THRESHOLDS = (0, 0.4, 0.45, 0.5, 0.55, 0.6)
+OFF_TOPIC = json.loads(Path(__file__).with_name("off_topic.json").read_bytes())
 
 
-def main(folder, *more_questions):
-    documents = corpus.load(folder)
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("corpus")
+    parser.add_argument("questions", nargs="*", type=Path)
+    parser.add_argument(
+        "--cold", action="store_true", help="as before the palace has loaded: without vectors"
+    )
+    parser.add_argument("--no-rerank", action="store_true")
+    parser.add_argument(
+        "--every", type=int, default=1, help="try only every Nth case that should get nothing"
+    )
+    parser.add_argument("--host", type=json.loads, help="MemPalace's settings, to try another embedder")
+    options = parser.parse_args()
+    documents = corpus.load(options.corpus)
     with tempfile.TemporaryDirectory() as scratch:
         home = Home(scratch)
+        home.configure(host=options.host)
         corpus.write_store(documents, home.store)
-        home.cli("sync")
-        os.environ.clear()
-        os.environ.update(home.env)
-        report(home, documents, [Path(folder, "questions.jsonl"), *map(Path, more_questions)])
+        home.run("mempalace-opencode", "sync", timeout=3600)
+        report(home, documents, options)
 
 
-def report(home, documents, question_files):
-    from mempalace.palace import get_collection
+def report(home, documents, options):
+    os.environ.clear()
+    os.environ.update(home.env)
+    from mempalace_source_opencode.models import reranker
 
-    from mempalace_source_opencode.live.recall import passages
-    from mempalace_source_opencode.settings import Settings
-
+    reranker.prepare()
     wing_of = {drawer["session_id"]: drawer["wing"] for drawer in home.drawers()}
-    wings = sorted(set(wing_of.values()))
-    collection, settings = get_collection(str(home.palace), create=False), Settings()
+    folders = {
+        wing_of[d["info"]["id"]]: d["info"]["directory"] for d in documents if d["info"]["id"] in wing_of
+    }
+    seconds = []
 
     def blocks(prompt, wing):
-        """What the prompt would be given at each threshold."""
-        query = passages.Query.of(prompt, settings)
-        found = passages.relevant(collection, query, wing, "ses_new", 0) if query else []
-        return [
-            passages.render([p for p in found if query.relevance(p) >= t], settings)[0] for t in THRESHOLDS
-        ]
+        start = time.process_time()
+        found = _blocks(prompt, wing, folders[wing], options)
+        seconds.append(time.process_time() - start)
+        return found
 
     def row(label, outcomes):
-        shares = "".join(f"{sum(column) / len(outcomes):>6.0%}" for column in zip(*outcomes, strict=True))
+        shares = "".join(f"{sum(column) / len(outcomes):>7.1%}" for column in zip(*outcomes, strict=True))
         print(f"{label:<58}{len(outcomes):>5}{shares}", flush=True)
 
     def elsewhere(prompts):
-        return [
-            [bool(block) for block in blocks(prompt, wing)]
-            for prompt, session in prompts
-            for wing in wings
-            if wing != wing_of.get(session)
+        cases = [
+            (prompt, w) for prompt, session in prompts for w in sorted(folders) if w != wing_of.get(session)
         ]
+        return [[bool(block) for block in blocks(*case)] for case in cases[:: options.every]]
 
-    print(f"{len(wings)} wings{'':<51}cases" + "".join(f"{threshold:>6}" for threshold in THRESHOLDS))
-    for file in question_files:
-        questions = [json.loads(line) for line in file.read_text("utf-8").splitlines()]
+    print(f"{len(folders)} wings{'':<51}cases" + "".join(f"{threshold:>7}" for threshold in THRESHOLDS))
+    files = [Path(options.corpus, "questions.jsonl"), questions.OURS, *options.questions]
+    for number, asked in enumerate(map(questions.load, files), 1):
         answered = [
-            [_plain(q["evidence"]) in _plain(block) for block in blocks(q["question"], wing_of[q["session"]])]
-            for q in questions
+            [
+                questions.answers(b.replace("\n> ", " "), q)
+                for b in blocks(q["question"], wing_of[q["session"]])
+            ]
+            for q in asked
         ]
-        row(f"{file.name}: the answer is recalled", answered)
-        asked = [(q["question"], q["session"]) for q in questions]
-        row(f"{file.name}, in other projects: anything is", elsewhere(asked))
-    row("off-topic prompts: anything is", elsewhere((prompt, None) for prompt in OFF_TOPIC))
+        row(f"set {number}: the answer is recalled", answered)
+        row(
+            f"set {number}, in other projects: anything is",
+            elsewhere((q["question"], q["session"]) for q in asked),
+        )
     row("real first prompts, in other projects: anything is", elsewhere(_first_prompts(documents, wing_of)))
+    for kind, prompts in OFF_TOPIC.items():
+        row(f"{kind}: anything is", elsewhere((prompt, None) for prompt in prompts))
+    print(f"CPU for a prompt: median {median(seconds):.2f} s")
 
 
-def _plain(text):
-    return " ".join(text.replace("\n> ", " ").split())
+def _blocks(prompt, wing, folder, options):
+    """What the prompt would be given at each threshold."""
+    from contextlib import closing
+
+    from mempalace_source_opencode.index.database import open_to_read
+    from mempalace_source_opencode.index.reader import IndexReader
+    from mempalace_source_opencode.live.ipc.messages import Recall
+    from mempalace_source_opencode.live.recall import finding, passages
+    from mempalace_source_opencode.live.recall.project import Project
+    from mempalace_source_opencode.live.recall.reading import PalaceReader
+    from mempalace_source_opencode.settings import Settings
+    from tests.helpers.recall import Memory
+
+    memory, settings = Memory(is_loaded=not options.cold), Settings(rerank=not options.no_rerank)
+    ask = Recall("ses_new", folder, (time.time() + 3600) * 1000)
+    with closing(open_to_read(memory.places)) as connection:
+        project = Project(ask, memory.places, settings, IndexReader(connection))
+        assert project.wing == wing
+        finder = finding.Finder(ask, project, PalaceReader(memory.places, memory.palace), settings)
+        scored = finder.candidates(finding.words_of(prompt, settings))
+        return [passages.render(finder.chosen(scored, threshold), settings)[0] for threshold in THRESHOLDS]
 
 
 def _first_prompts(documents, wing_of):
-    prompts = {
-        " ".join(part["text"] for part in corpus.spoken_parts(document["messages"][0])): document["info"][
-            "id"
-        ]
-        for document in documents
-        if document["info"]["id"] in wing_of
+    filed = (document for document in documents if document["info"]["id"] in wing_of)
+    texts = {
+        d["info"]["id"]: " ".join(p["text"] for p in corpus.spoken_parts(d["messages"][0])) for d in filed
     }
-    return prompts.items()
+    return {text: session for session, text in texts.items()}.items()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

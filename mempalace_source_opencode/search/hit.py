@@ -26,6 +26,8 @@ class Hit(msgspec.Struct, kw_only=True):
     exact: bool = False
     # None until it is embedded.
     cosine: float | None = None
+    # By how many deviations that exceeds the cosine of an average drawer. None in a very small palace.
+    margin: float | None = None
     words: float = 0
     # The share of the query's words that it has, with rare ones counting for more.
     coverage: float = 0

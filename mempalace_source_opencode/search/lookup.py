@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import pstdev
+from statistics import fmean, pstdev
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Lookup:
         self.rows: dict[str, Row] = {}
         self.cosines: dict[str, float] = {}
         self.cosine_deviation = 1.0
+        self.usual_cosine: float | None = None
 
     def row(self, drawer_id: str) -> Row | None:
         return self.rows.get(drawer_id) or self.rows.get(self.filed.get(drawer_id, ""))
@@ -68,6 +69,7 @@ class Lookup:
         self._add_cosines(drawers, (request.to_compare | request.sample) & self.rows.keys(), vector)
         # Each embedder spreads its cosines differently, so they are measured against a sample's.
         sample = [cosine for drawer_id, cosine in self.cosines.items() if drawer_id in request.sample]
+        self.usual_cosine = fmean(sample) if len(sample) > 10 else None
         spread = sample if len(sample) > 10 else [*self.cosines.values()]
         self.cosine_deviation = max(pstdev(spread), _LEAST_DEVIATION) if len(spread) > 2 else 0.1
 

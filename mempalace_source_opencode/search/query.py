@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..index.terms import SHORT_HASH, stems
 from ..support.text import storable
+from .languages import without_other_stop_words
 
 # Far more than the models read, but it spares the index a pasted log.
 _LONGEST = 2000
@@ -63,7 +64,7 @@ class Query(NamedTuple):
     @classmethod
     def of(cls, text: str) -> "Query":
         text = storable(text).strip()[:_LONGEST]
-        telling, every = stems([_STOP_WORD.sub(" ", text), text])
+        telling, every = stems([_STOP_WORD.sub(" ", without_other_stop_words(text)), text])
         return cls(text, sorted(telling or every), _literals(text))
 
     @property

@@ -1,6 +1,5 @@
 """Puts the candidates in order: by words and meaning together, then by the reranker, with exact text first."""
 
-import re
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
@@ -14,13 +13,6 @@ _LINES = ("error", "command", "file")
 # The share of their pairs of words that two passages must have in common to count as one.
 _NEARLY_THE_SAME = 0.8
 _MOST_OTHERS = 20
-
-# Frequent in the larger languages that are written in Latin letters, and no words in English or in code.
-_OTHER_LANGUAGE = re.compile(
-    r"(?<!\S)(?:que|qual|como|para|por|uma|una|nao|foi|dos|das|los|las|les|une|pour|dans|avec|pourquoi"
-    r"|und|der|nicht|ist|wie|warum|wir|ich|che|della|perche|het|een|waarom|yang|untuk|jak|nie|och)(?!\S)"
-)
-_OTHER_LETTER = re.compile(r"[^\W\d_a-zA-Z]")
 
 
 def fuse(candidates: list[Candidate], cosine_deviation: float) -> list[Candidate]:
@@ -65,12 +57,6 @@ def _repeats(candidate: Candidate, better: Candidate) -> bool:
         return False  # The difference is what was asked for.
     shared = len(candidate.word_pairs & better.word_pairs)
     return shared >= _NEARLY_THE_SAME * len(candidate.word_pairs | better.word_pairs)
-
-
-def is_english(text: str) -> bool:
-    """Or code. A name with an accent, or a quoted word, does not make a passage foreign."""
-    foreign = len(_OTHER_LETTER.findall(text)) + 2 * len(_OTHER_LANGUAGE.findall(text))
-    return foreign <= len(text) // 100
 
 
 def rerank(query: str, candidates: list[Candidate], count: int, scorer: Scorer) -> list[Candidate]:

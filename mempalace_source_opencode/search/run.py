@@ -25,6 +25,7 @@ from .candidates import Candidate, Candidates, drawers_behind
 from .excerpts import excerpt
 from .filters import Filters
 from .hit import NOT_RERANKED, Hit
+from .languages import is_english
 from .lookup import Lookup, Request, filed_ids
 from .matches import Matches
 from .query import Query
@@ -62,7 +63,7 @@ def search(
         one.load_models(background, use_vectors=use_vectors, use_reranker=bool(rerank))
         candidates = one.candidates(max(_CANDIDATES, 2 * limit, 2 * rerank), build_index=build_index)
     candidates = ranking.fold(candidates, max(limit, rerank))
-    if rerank and len(candidates) > 1 and ranking.is_english(candidates[0].hit.text):
+    if rerank and len(candidates) > 1 and is_english(candidates[0].hit.text):
         try:
             candidates = ranking.rerank(parsed.text, candidates, rerank, reranker.scores)
         except Failure as failure:
@@ -90,7 +91,7 @@ class _Search:
         if not self._settings.rerank:
             self._note(f"{NOT_RERANKED} The setting `rerank` is off.")
         # The reranker knows only English.
-        return self._settings.rerank and ranking.is_english(self._query.text)
+        return self._settings.rerank and is_english(self._query.text)
 
     def load_models(self, background: ThreadPoolExecutor, *, use_vectors: bool, use_reranker: bool) -> None:
         """Beside the import of MemPalace's back ends, which takes as long."""
@@ -139,6 +140,9 @@ class _Search:
             candidates = [c for c in candidates if c.closeness or c.hit.coverage > 0.99]
         elif not lookup.cosines:
             candidates = [c for c in candidates if c.closeness or c.hit.words]
+        for hit in (candidate.hit for candidate in candidates):
+            if hit.cosine is not None and lookup.usual_cosine is not None:
+                hit.margin = (hit.cosine - lookup.usual_cosine) / lookup.cosine_deviation
         return ranking.fuse(candidates, lookup.cosine_deviation)
 
     def _wing_of_folder(self, folder: str) -> str:

@@ -13,7 +13,6 @@ from ...models import reranker
 from ...palace.embedding import Embedder
 from ...search.filters import Filters
 from ...search.hit import Hit
-from ...search.query import Query
 from ...search.run import search
 from ...settings import Settings
 from ...support.text import storable
@@ -24,7 +23,7 @@ from .new_words import ERROR_LINE, Fingerprint, new_words, prompts_in
 from .project import Project
 from .quoting import clipped
 from .reading import PalaceReader
-from .relevance import relevance
+from .relevance import IDENTIFIER, relevances
 
 MOST_PASSAGES = 3
 CANDIDATES = 8
@@ -32,7 +31,8 @@ CANDIDATES = 8
 SHORTEST_PROMPT_BYTES = 16
 # The models read little more, and the request is at a long prompt's start or end.
 _LONGEST_QUERY = 500
-_MOST_ERROR_LINES = 2
+_MOST_ERROR_LINES, _MOST_NAMES = 2, 3
+_SEARCHED = 4000
 _LINE_WIDTH = 300
 # So many of the latest conversations show what is a preamble.
 _IN_PROJECT, _ANYWHERE = 12, 6
@@ -53,15 +53,13 @@ def query_of(words: str, earlier: set[Fingerprint]) -> str:
     """Empty if too little is new."""
     words = new_words(words, earlier).strip()
     if len(words) <= _LONGEST_QUERY:
-        return words if len(words.encode()) >= SHORTEST_PROMPT_BYTES or has_name(words) else ""
+        return words if len(words.encode()) >= SHORTEST_PROMPT_BYTES or IDENTIFIER.search(words) else ""
     start, end = words[: _LONGEST_QUERY // 2], words[-_LONGEST_QUERY // 2 :]
     lines = (line.strip()[:200] for line in words.splitlines())
     errors = dict.fromkeys(line for line in lines if ERROR_LINE.search(line) and line not in start + end)
-    return "\n".join([*list(errors)[:_MOST_ERROR_LINES], start, end])
-
-
-def has_name(words: str) -> bool:
-    return any(literal.is_name for literal in Query.of(words).literals)
+    names = dict.fromkeys(name for name in IDENTIFIER.findall(words[:_SEARCHED]) if name not in start + end)
+    between = list(errors)[:_MOST_ERROR_LINES] or [name[:80] for name in names][:_MOST_NAMES]
+    return "\n".join([*between, start, end])
 
 
 class Finder:
@@ -70,8 +68,10 @@ class Finder:
 
     def relevant(self, words: str, recent: Iterable[Fingerprint] = ()) -> list[Hit]:
         """The best passages of the wing's other conversations."""
-        scored = self.candidates(words, recent)
-        best = [hit for score, hit in scored if score >= self._settings.recall_threshold][:MOST_PASSAGES]
+        return self.chosen(self.candidates(words, recent), self._settings.recall_threshold)
+
+    def chosen(self, scored: list[tuple[float, Hit]], threshold: float) -> list[Hit]:
+        best = [hit for score, hit in scored if score >= threshold][:MOST_PASSAGES]
         return [self._with_outcome(hit, best) for hit in best]
 
     def _with_outcome(self, hit: Hit, others: list[Hit]) -> Hit:
@@ -97,10 +97,10 @@ class Finder:
             query, hits = newer, self._search(newer)
         # What the prompt says itself is no news.
         said = "".join(words.split())
-        news = (
+        news = [
             h for h in hits if h.kind == "error" or "".join(h.text.removeprefix("> ").split()) not in said
-        )
-        return [(relevance(hit, query), hit) for hit in news]
+        ]
+        return list(zip(relevances(news, query), news, strict=True))
 
     def _search(self, query: str) -> list[Hit]:
         if not query:

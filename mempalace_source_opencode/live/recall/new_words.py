@@ -19,7 +19,8 @@ Fingerprint = frozenset[int]
 _SENTENCE = re.compile(r".+?(?:[.!?;:](?=\s)|[。！？；：]|\s[—|](?=\s)|$)\s*", re.MULTILINE)
 _WORD = re.compile(r"[^\W\d_]+")
 ERROR_LINE = re.compile(
-    r"\w(?:Error|Exception)\b|(?i:\b(?:error|fatal|panic))(?:\[\w+\]| [A-Z]+\d+)?:|\bERR[_!]|\bE(?:NO|ACC|CONN|ADDR)"
+    r"\b[A-Z]\w{0,40}(?:Error|Exception)\b|(?i:\b(?:error|fatal|panic))(?:\[\w+\]| [A-Z]+\d+)?:"
+    r"|\bERR[_!]|\bE(?:NO|ACC|CONN|ADDR)"
 )
 # Of each end of a prompt. Between them is a paste.
 _EDGE = 20_000

@@ -35,6 +35,7 @@ def test_each_command_and_option_is_documented(name):
     section = re.search(rf"^## {name}\n(.*?)^## ", page("commands.md"), re.MULTILINE | re.DOTALL)[1]
     subcommands = getattr(command, "commands", {})
     parameters = [parameter for c in (command, *subcommands.values()) for parameter in c.params]
+    parameters = [parameter for parameter in parameters if not getattr(parameter, "hidden", False)]
     options = [option for parameter in parameters for option in parameter.opts if option.startswith("--")]
     assert command.help
     assert [word for word in [*subcommands, *options] if word not in section] == []
@@ -84,5 +85,7 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
             linked.setdefault(file, set()).add(path)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", path.read_text("utf-8").lower(), re.MULTILINE)
-                assert anchor in [heading.replace(" ", "-") for heading in headings], (file.name, anchor)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings
+                ], (file.name, anchor)
     assert set(PAGES[1:]) <= linked[PAGES[0]]

@@ -38,6 +38,15 @@ while (count := palace.count()) < int(sys.argv[2]):
 print(count)
 """
 
+# The large backfill is not a figure of ours, so each vector is of its drawer's first words alone.
+QUICK_SYNC = """
+from mempalace_source_opencode.cli import main
+from mempalace_source_opencode.models import minilm
+embed = minilm.embed
+minilm.embed = lambda text, **options: embed(text[:120], **options)
+main(["sync"])
+"""
+
 # Only the baseline's later runs are timed, so its first mine is spared the hours that it takes to embed.
 _FILL_BASELINE = """
 import sys, numpy
@@ -105,7 +114,7 @@ def build(corpus_folder, folder, count=LARGE):
     if not ours.store.exists():
         build_store(corpus.load(corpus_folder), count, ours, plain)
     if not ours.palace.exists():
-        show(f"backfill of {count} conversations", timed(ours, "mempalace-opencode", "sync"))
+        show(f"backfill of {count}, with short vectors", timed(ours, sys.executable, "-c", QUICK_SYNC))
     if count >= LARGE:
         pad(ours)
     if not baseline.palace.exists():

@@ -41,7 +41,9 @@ def add_turn(store, session):
 def main(folder):
     home = Home(folder)
     is_built = home.store.exists()
-    with closing(Store(home.store, clock=time.time_ns() // 10**6 if is_built else 1_773_000_000_000)) as store:
+    with closing(
+        Store(home.store, clock=time.time_ns() // 10**6 if is_built else 1_773_000_000_000)
+    ) as store:
         for session, turns in () if is_built else (("ses_short", 3), ("ses_long", TURNS)):
             store.session(id=session)
             for _ in range(turns):

@@ -82,7 +82,7 @@ def compare(request: Request, progress: Progress) -> Findings:
         for done, session_id in enumerate(pending := plan.pending()):
             progress("Comparing", done, len(pending))
             for wanted in plan.wanted([session_id], report.error):
-                rows = look_up([wanted], palace, state)
+                rows = look_up([wanted], palace, {session_id: state.holdings(session_id)})
                 for difference in _palace_differences(wanted, rows, state, findings):
                     # Only the wording hangs on the state: either way it is a difference.
                     was_filed = remembered.filed_among([difference.drawer_id or ""])

@@ -21,7 +21,9 @@ from .state import State
 from .survey import Survey, is_subagent
 
 
-def update_index(request: Request, found: Survey, plan: Plan, report: Report, control: Control) -> None:
+def update_index(
+    request: Request, found: Survey, plan: Plan, folder: Folder, report: Report, control: Control
+) -> None:
     places, scope, forgotten = request.places, request.scope, found.policy.forgotten
 
     def progress(done: int, total: int) -> None:
@@ -33,7 +35,7 @@ def update_index(request: Request, found: Survey, plan: Plan, report: Report, co
         goals = plan.goals | {
             key: plan.goal(key) or REMOVED for key in index.sessions(about) - plan.goals.keys()
         }
-        updater = Updater(index, Folder(places), plan.wings, found.choices.value.deleted_drawers)
+        updater = Updater(index, folder, plan.wings, found.choices.value.deleted_drawers)
         updater.remove(key for key, goal in goals.items() if goal == REMOVED)
         updater.update({key: goal.wing for key, goal in goals.items() if goal != REMOVED}, progress)
         if scope.stores and not scope.is_filtered:

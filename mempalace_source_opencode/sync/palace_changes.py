@@ -60,10 +60,11 @@ def inspect(
     wanted: list[WantedDrawers], palace: Drawers, plan: Plan, state: State, report: Report
 ) -> dict[str, Row] | None:
     """`look_up`, or None after recording drawers that the user deleted: then the conversations must be cut again."""
-    rows = look_up(wanted, palace, state)
+    holdings = {conversation.session_id: state.holdings(conversation.session_id) for conversation in wanted}
+    rows = look_up(wanted, palace, holdings)
     missing, deleted = {}, set()
     for conversation in wanted:
-        session_id, held = conversation.session_id, state.holdings(conversation.session_id)
+        session_id, held = conversation.session_id, holdings[conversation.session_id]
         gone = {key for key in conversation.filed if key not in rows}
         gone |= {key for key, provisional in held.provisional.items() if provisional not in rows}
         if gone:

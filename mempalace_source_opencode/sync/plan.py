@@ -19,7 +19,7 @@ from ..support.atomic import digest
 from ..transcripts.folder import Folder
 from .moving import note_imports
 from .request import Request
-from .state import Filed, State
+from .state import Filed, Holdings, State
 from .survey import Survey, is_subagent
 
 # Transcript bytes that are cut and looked up together.
@@ -172,13 +172,14 @@ class Plan:
             choices.deleted_drawers = sorted({*drawer_ids, *choices.deleted_drawers})
 
 
-def look_up(wanted: list[WantedDrawers], palace: Drawers, state: State) -> dict[str, Row]:
+def look_up(wanted: list[WantedDrawers], palace: Drawers, holdings: Mapping[str, Holdings]) -> dict[str, Row]:
     """What the palace has of these conversations, but for their skipped exchanges. Sets each one's `filed`."""
     ids: dict[int, set[str]] = defaultdict(set)
     for conversation in wanted:
-        held = state.holdings(conversation.session_id)
-        conversation.filed = {key for key in held.confirmed if not conversation.is_skipped(key)}
-        ids[conversation.skipped.drawers] |= {key for key in held.ids if not conversation.is_skipped(key)}
+        held = holdings[conversation.session_id]
+        open_ids = {key for key in held.ids if not conversation.is_skipped(key)}
+        conversation.filed = held.confirmed & open_ids
+        ids[conversation.skipped.drawers] |= open_ids
         ids[conversation.skipped.drawers].update(drawer.id for drawer in conversation.drawers)
     rows: dict[str, Row] = {}
     for start, some in ids.items():

@@ -43,7 +43,7 @@ def run(
 
     plan.settle(chosen)
     if not request.dry_run:
-        update_index(request, found, plan, report, control)
+        update_index(request, found, plan, folder, report, control)
     if does_upkeep:
         erase_from_our_files(request.places, state)
     if request.export_only:

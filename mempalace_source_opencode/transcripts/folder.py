@@ -25,6 +25,8 @@ _KEPT = (
 class Folder:
     def __init__(self, places: Places) -> None:
         self.path = places.transcripts
+        # A run about one long conversation would otherwise parse it again in each stage.
+        self._last_saved: tuple[str, Transcript] | None = None
         self._lock = cache(lambda stripe: lock(self.path.parent / "locks" / f"{stripe}.lock"))
 
     def file(self, session_id: str) -> str:
@@ -45,6 +47,9 @@ class Folder:
         return self._lock(zlib.crc32(session_id.encode()) % _LOCKS).acquire(poll_interval=0.002)
 
     def load(self, session_id: str) -> Transcript | None:
+        """The result may be shared, so change only a copy of it."""
+        if self._last_saved and self._last_saved[0] == session_id + self.stamp(session_id):
+            return self._last_saved[1]
         try:
             with open(self.file(session_id), encoding="utf-8-sig", newline="") as file:
                 content = file.read()
@@ -84,6 +89,7 @@ class Folder:
         # A first write that a power cut tears is made again from the store; a later one may be the only copy.
         replaces = bool(self.stamp(session_id))
         write_private(self.path / f"{session_id}.md", render(transcript).encode(), flush=replaces)
+        self._last_saved = session_id + self.stamp(session_id), transcript
 
     def remove(self, session_id: str) -> None:
         remove(self.path / f"{session_id}.md")

@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # ONNX Runtime otherwise reports to its maker over the network. It reads this when first imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

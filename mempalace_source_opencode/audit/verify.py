@@ -147,8 +147,7 @@ def _palace_differences(
     altered = []
     for drawer in wanted.drawers:
         if (row := rows.get(drawer.id)) and row.text != drawer.text:
-            # MemPalace's own tools date an edit.
-            if row.metadata.get("last_modified") != row.metadata.get("filed_at"):
+            if row.is_edited:
                 findings.edited_by_user += 1
             else:
                 altered.append(row)
@@ -169,7 +168,7 @@ def _palace_differences(
 
 def take_back_deletions(places: Places) -> None:
     with choices_for(places).edit() as choices:
-        choices.deleted_drawers = []
+        choices.deleted_drawers, choices.changed_deletions = [], []
     # The state would tell the next sync that those conversations need nothing.
     _discard_state(places)
 

@@ -9,6 +9,8 @@ class Choices(Versioned):
     wings: dict[str, str] = {}
     # Ids of drawers that the user deleted with MemPalace.
     deleted_drawers: list[str] = []
+    # Those whose text has changed since, as by a new masking rule. What they became is listed above.
+    changed_deletions: list[str] = []
     # Conversations that were filed from export files, which a rebuilt palace gets back.
     imported: list[str] = []
     # The keys of the palaces in former homes whose choices are among these.

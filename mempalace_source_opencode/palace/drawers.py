@@ -37,16 +37,34 @@ def _body_id(scope: str, body: str) -> str:
     return f"{ID_PREFIX}{scope}_{len(body)}_{digest(body)}"
 
 
+def body_of(drawer_id: str) -> str:
+    """The id without the part for its files and commands."""
+    return drawer_id.partition("+")[0]
+
+
+def length_of(drawer_id: str) -> int:
+    return int(drawer_id.split("_")[2])
+
+
+def is_text_of(drawer_id: str, text: str) -> bool:
+    body, record = text[: length_of(drawer_id)], text[length_of(drawer_id) :]
+    return drawer_id == _with_record(_body_id(scope_of(drawer_id), body), record.removeprefix("\n\n"))
+
+
+def _with_record(body_id: str, record: str) -> str:
+    return f"{body_id}+{digest(record, length=6)}" if record else body_id
+
+
 class Deletions:
     """Drawers that the user deleted, known by id alone."""
 
     def __init__(self, drawer_ids: Iterable[str] = ()) -> None:
         self._bodies: dict[str, set[str]] = {}
         for drawer_id in drawer_ids:
-            self._bodies.setdefault(scope_of(drawer_id), set()).add(drawer_id.partition("+")[0])
+            self._bodies.setdefault(scope_of(drawer_id), set()).add(body_of(drawer_id))
 
     def __contains__(self, drawer_id: str) -> bool:
-        return drawer_id.partition("+")[0] in self._bodies.get(scope_of(drawer_id), ())
+        return body_of(drawer_id) in self._bodies.get(scope_of(drawer_id), ())
 
     def has_any_in(self, scope: str) -> bool:
         return scope in self._bodies
@@ -56,15 +74,25 @@ class Deletions:
         lost = self._bodies.get(scope, set()) - {_body_id(scope, piece) for piece in pieces}
         if not lost:
             return None
-        lengths = sorted({int(body.split("_")[2]) for body in lost}, reverse=True)
-        starts = {0, *map(text.find, pieces), *(gap.end() for gap in re.finditer(r"\s|[。！？；，、]", text))}
         kept, at = [], 0
-        for start in sorted(starts):
-            for length in lengths:
-                if start >= at and _body_id(scope, text[start : start + length]) in lost:
-                    kept.append(text[at:start])
-                    at = start + length
+        for start, body in _located(lost, scope, text, pieces):
+            if start >= at:
+                kept.append(text[at:start])
+                at = start + length_of(body)
         return [*kept, text[at:]] if kept else None
+
+    def absent(self, exchange: Exchange, drawer_ids: Iterable[str]) -> set[str]:
+        """Deleted passages that are no longer in the exchange's text, nor among `drawer_ids`."""
+        lost = self._bodies.get(exchange.key, set()).difference(map(body_of, drawer_ids))
+        return lost and lost - {body for _, body in _located(lost, exchange.key, spoken(exchange), [])}
+
+
+def _located(bodies: set[str], scope: str, text: str, pieces: list[str]) -> Iterator[tuple[int, str]]:
+    lengths = sorted(set(map(length_of, bodies)), reverse=True)
+    starts = {0, *map(text.find, pieces), *(gap.end() for gap in re.finditer(r"\s|[。！？；，、]", text))}
+    for start in sorted(starts):
+        found = (_body_id(scope, text[start : start + length]) for length in lengths)
+        yield from ((start, body) for body in found if body in bodies)
 
 
 def spoken(exchange: Exchange, skip: int = 0) -> str:
@@ -131,7 +159,7 @@ def _cut_exchange(exchange: Exchange, cutter: Cutter, project: str, deleted: Del
         last = drawers[-1]
         for record in _records(exchange):
             if cutter.fits(joined := f"{last.text}\n\n{record}"):
-                drawers[-1] = Drawer(f"{last.id}+{digest(record, length=6)}", joined, exchange)
+                drawers[-1] = Drawer(_with_record(last.id, record), joined, exchange)
                 break
     yield from drawers
 

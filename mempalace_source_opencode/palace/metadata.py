@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .. import __version__
 from ..model import Header, Transcript
 from ..support import dates
-from .drawers import ID_PREFIX, Drawer, spoken
+from .drawers import ID_PREFIX, Drawer, is_text_of, spoken
 
 ADAPTER = "opencode"
 PRIVACY_CLASS = "pii_potential"
@@ -52,6 +52,13 @@ class Row(NamedTuple):
     @property
     def is_exact(self) -> bool:
         return self.id.startswith(ID_PREFIX) and self.metadata.get("adapter_name") == ADAPTER
+
+    @property
+    def is_edited(self) -> bool:
+        """By the user: MemPalace's own tools date an edit."""
+        is_dated = self.metadata.get("last_modified") != self.metadata.get("filed_at")
+        is_whole = self.is_exact and "parent_drawer_id" not in self.metadata
+        return is_dated and is_whole and not is_text_of(self.id, self.text)
 
     @property
     def stands_in_for(self) -> str:

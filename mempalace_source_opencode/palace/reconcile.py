@@ -63,7 +63,7 @@ class _Reconciler:
             if not wanted.has_seen(row, holder.exchange):
                 ahead.add(holder.exchange)
                 self._changes.foreign[wanted.session_id].append(row.id)
-            elif row.id not in wanted.ids and not wanted.is_skipped(row.id):
+            elif row.id not in wanted.ids and not (wanted.is_skipped(row.id) or wanted.keeps_edit(row)):
                 if row.moved_to:
                     moved.append(row)
                 if wanted.is_last:

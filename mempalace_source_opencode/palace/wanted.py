@@ -1,5 +1,6 @@
 """The drawers that the palace should have of one conversation."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -56,7 +57,7 @@ class WantedDrawers:
     def _reach(self) -> dict[str, float]:
         if self.transcript is None:
             return {}
-        retired = dict.fromkeys(self.transcript.retired, float("inf"))
+        retired = dict.fromkeys(self.transcript.retired, math.inf)
         return retired | {exchange.key: exchange.reach for exchange in self.transcript.exchanges}
 
     @cached_property
@@ -66,6 +67,10 @@ class WantedDrawers:
 
     def is_skipped(self, drawer_id: str) -> bool:
         return drawer_id in self.skipped.shared or scope_of(drawer_id) in self._skipped_keys
+
+    def keeps_edit(self, row: Row) -> bool:
+        """A drawer that the user edited stays for as long as its exchange does, however that is cut."""
+        return self._reach.get(scope_of(row.id), math.inf) < math.inf and row.is_edited
 
     def has_seen(self, row: Row, exchange: str) -> bool:
         """If not, the row comes from a copy of the conversation that goes further, and may be all that is left."""

@@ -89,7 +89,7 @@ def inspect(
         state.set_provisional(
             session_id, {key: value for key, value in provisional.items() if key not in gone}
         )
-    return None if deleted else rows
+    return None if deleted or plan.follow_user_changes(wanted, rows) else rows
 
 
 def _start_over_if_emptied(palace: Drawers, state: State) -> None:

@@ -12,6 +12,7 @@ from ..palace.cutting import Cutter
 from ..palace.drawers import Deletions
 from ..palace.identity import palace_exists
 from ..palace.metadata import Row
+from ..palace.successors import successors, superseded_by_edits
 from ..palace.wanted import Settled, WantedDrawers, wanted_drawers
 from ..palace.wings import Wings
 from ..stores.catalog import headers_in
@@ -167,9 +168,20 @@ class Plan:
             is_forgotten or self._folder.stamp(wanted.session_id) != wanted.stamp
         )
 
-    def record_deleted(self, drawer_ids: Collection[str]) -> None:
+    def record_deleted(self, drawer_ids: Collection[str], changed: Collection[str] = ()) -> None:
         with self._found.choices.edit() as choices:
             choices.deleted_drawers = sorted({*drawer_ids, *choices.deleted_drawers})
+            choices.changed_deletions = sorted({*changed, *choices.changed_deletions})
+
+    def follow_user_changes(self, wanted: list[WantedDrawers], rows: Mapping[str, Row]) -> bool:
+        """Carries the user's edits and deletions over to a new cut. True if that must be made again."""
+        choices = self._found.choices.value
+        deleted, known = Deletions(choices.deleted_drawers), set(choices.changed_deletions)
+        edited = {key for w in wanted for key in superseded_by_edits(w, rows, deleted)}
+        changed = {old: new for w in wanted for old, new in successors(w, rows, deleted, known).items()}
+        if edited or changed:
+            self.record_deleted([*edited, *filter(None, changed.values())], changed)
+        return bool(edited or changed)
 
 
 def look_up(wanted: list[WantedDrawers], palace: Drawers, holdings: Mapping[str, Holdings]) -> dict[str, Row]:

@@ -196,6 +196,35 @@ def test_the_users_moves_and_deletions_survive_growth_and_a_new_cut(home, store)
     check()
 
 
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_the_users_deletions_and_edits_survive_a_new_masking_rule(home, store, is_recorded):
+    def paragraph(word):
+        return f"{word} falcon-77 " + " ".join(f"{word}{number}" for number in range(70))
+
+    session = store.talk("Tell me.", "\n\n".join(map(paragraph, ("kept", "gone", "typo", "last"))))
+    sync()
+    collection().delete(ids=[having("gone1 ")[0]["id"]])
+    edit = {"last_modified": "2030-01-01T00:00:00"}
+    collection().update(ids=[having("typo1 ")[0]["id"]], documents=["My own wording."], metadatas=[edit])
+    if is_recorded:
+        store.event(session, title="Renamed")
+        sync()
+    home.configure(redact_patterns=[r"falcon-\d+"])
+    for more in ("Also this.", "And that."):
+        sync()
+        assert [len(having(word)) for word in ("kept1 ", "gone1 ", "typo1 ", "last1 ", "My own")] == [
+            1,
+            0,
+            0,
+            1,
+            1,
+        ]
+        store.message(session, "assistant", more)
+    sync()
+    assert having("And that.") and not having("falcon")
+    home.cli("verify")
+
+
 def test_a_deleted_palace_is_refilled_within_the_runs_scope_and_never_by_the_timer(home, store, session):
     sync(home.unpack("v1.2.27", home.path / "other"))
     store.talk("blog?", "blog.", directory="/work/blog")

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import sys
 from contextlib import closing
 from functools import partial
 
@@ -10,7 +11,8 @@ import pytest
 import mempalace_source_opencode
 
 from ..helpers.home import Home
-from ..helpers.pipeline import having, let_go, sync, texts
+from ..helpers.pipeline import collection, having, let_go, sync, texts
+from ..helpers.readme import shell_commands
 from ..helpers.released import released
 from ..helpers.store import Store
 
@@ -86,3 +88,27 @@ def test_status_and_verify_give_the_command_for_transcripts_that_are_not_filed(h
     home.cli(*shlex.split(entry["command"])[1:])
     assert having("unrelated")
     assert home.json("status")["not_filed"] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The page gives Linux's paths.")
+def test_the_page_on_backing_up_moving_and_pruning(home, store):
+    commands = shell_commands("docs/backup.md")
+    home.configure(exclude_titles=["diary"])
+    session = store.talk("kept?", "kept.")
+    store.turn(session, "deleted?", "deleted.")
+    store.talk("excluded?", "excluded.", title="My diary")
+    sync()
+    collection().upsert(ids=["note"], documents=["A note."], metadatas=[{"wing": "notes"}])
+    collection().delete(ids=[having("deleted?")[0]["id"]])
+    let_go(home.palace)
+    for command in commands[:3]:
+        home.run("sh", "-c", command, input="n\n")
+
+    new = Home(home.path.parent / "new home")
+    shutil.copy(home.path / "memory.tar", new.path)
+    shutil.copytree(home.store, new.store)
+    *_, verdict = (new.run("sh", "-c", command).stdout for command in commands[3:])
+    assert verdict.endswith("agree.\n")
+    shutil.rmtree(new.store)
+    assert new.json("sync")["embedded"] == 0
+    assert sorted(drawer["text"] for drawer in new.drawers()) == ["> kept?\n\nkept.", "A note."]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import Failure
 from ..support.atomic import lock, make_private_folder, remove
-from ..support.locations import Places
+from ..support.locations import Places, sqlite_uri
 from .terms import TOKENIZER
 
 VERSION = 2
@@ -57,7 +57,7 @@ def is_damage(error: sqlite3.Error) -> bool:
 def _existing(places: Places) -> sqlite3.Connection | None:
     if not (file := index_file(places)).exists():
         return None
-    database = sqlite3.connect(f"{file.as_uri()}?mode=rw", _WAIT_SECONDS, isolation_level=None, uri=True)
+    database = sqlite3.connect(f"{sqlite_uri(file)}?mode=rw", _WAIT_SECONDS, isolation_level=None, uri=True)
     try:
         if database.execute("PRAGMA user_version").fetchone()[0] == _USER_VERSION:
             return database

@@ -1,26 +1,21 @@
 """Read-only access to one SQLite file, in short transactions and bounded memory."""
 
 import os
-import re
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 
 from ..errors import Unreadable
+from ..support.locations import sqlite_uri
 from .decoding import LARGE_ROW, without_bulk
 
 T = TypeVar("T")
 _CONTENTS = sa.table("sqlite_master", sa.column("name"))
-
-
-def sqlite_uri(path: PurePath) -> str:
-    """SQLite refuses a URI with a host, so a UNC path's server becomes part of the path."""
-    return re.sub("^file://(?!/)", "file:////", path.as_uri())
 
 
 class Database:

@@ -1,9 +1,10 @@
 """Where our files are."""
 
 import os
+import re
 import shutil
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import msgspec
 import platformdirs
@@ -81,6 +82,11 @@ class Places(msgspec.Struct, frozen=True):
     @property
     def log(self) -> Path:
         return Path(self.state, "sync.log")
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite refuses a URI with a host, so a UNC path's server becomes part of the path."""
+    return re.sub("^file://(?!/)", "file:////", path.as_uri())
 
 
 def _move_state(data: str, state: str) -> None:

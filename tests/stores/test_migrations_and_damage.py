@@ -10,9 +10,8 @@ import pytest
 
 from mempalace_source_opencode.stores import trees
 from mempalace_source_opencode.stores.catalog import Catalog
-from mempalace_source_opencode.stores.connection import sqlite_uri
 from mempalace_source_opencode.support.atomic import stamp
-from mempalace_source_opencode.support.locations import Places
+from mempalace_source_opencode.support.locations import Places, sqlite_uri
 from mempalace_source_opencode.transcripts.folder import Folder
 
 from ..helpers.home import WINDOWS

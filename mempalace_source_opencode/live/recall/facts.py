@@ -8,6 +8,8 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from ...support.locations import sqlite_uri
+
 _MOST = 200
 # A bare date is the user's own day. MemPalace ends a fact with today's, and then calls it no longer current.
 _CURRENT = """
@@ -38,7 +40,7 @@ def current_facts(graph: Path, names: Collection[str]) -> list[Fact]:
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
     values = {"names": json.dumps(spellings), "today": str(date.today()), "now": now, "most": _MOST}
     try:
-        with closing(sqlite3.connect(f"{graph.absolute().as_uri()}?mode=ro", 1, uri=True)) as database:
+        with closing(sqlite3.connect(f"{sqlite_uri(graph.absolute())}?mode=ro", 1, uri=True)) as database:
             return list(map(Fact._make, database.execute(_CURRENT, values)))
     except sqlite3.Error:  # There is no graph yet, or MemPalace's own tools will say what is wrong with it.
         return []

@@ -57,7 +57,7 @@ def _kind(place: _Place, look: Look) -> str | None:
     is_thing = is_thing and (look < Look.SECRET or len(place.value) < 50)  # No id is this long.
     if is_thing and (look <= Look.HASH or place.follows(r"[:=] ?[\"']?", 3)):
         return None
-    cue = _cue(place)
+    cue = _cue(place, look)
     if (is_thing and not (cue.is_strong and cue.is_near)) or not _is_secret(place, look, cue):
         return None
     return cue.kind
@@ -82,7 +82,7 @@ def _is_part_of_something(place: _Place, look: Look) -> bool:
     )
 
 
-def _cue(place: _Place) -> Cue:
+def _cue(place: _Place, look: Look) -> Cue:
     if place.follows(_AFTER_USER):
         return Cue(Strength.PASSWORD, "password", "", " ")
     # No cue reaches past a marker, or each mask would bring the next value of a list within its reach.
@@ -90,7 +90,8 @@ def _cue(place: _Place) -> Cue:
     if cue.word == "pin" and not place.value.isdigit():  # Versions and commits are pinned.
         cue = cue._replace(strength=Strength.NONE, kind="secret")
     if not cue.is_tied:
-        cue = max(cue, cue_after(as_words(place.after[:40])), key=lambda cue: cue.strength)
+        later = cue_after(as_words(place.after), is_chosen=look in (Look.NUMBERED, Look.MADE_UP))
+        cue = max(cue, later, key=lambda cue: cue.strength)
     is_short = len(place.value) < 16 and place.value.isupper()
     if not (cue.strength or is_short) and place.follows(_VARIABLE):
         return Cue(Strength.HINT, "secret", "", "=")  # The environment is where secrets are kept.
@@ -104,7 +105,7 @@ def _is_secret(place: _Place, look: Look, cue: Cue) -> bool:
         return cue.is_strong and (cue.is_tied or cue.is_near)
     if not cue.is_tied and cue.kind != "cookie":
         # A link's parameter or a log's field has a name of its own, which did not call it a secret.
-        if place.follows(r"[?&][\w.-]{1,40}=") or place.after[:1] in ("(", "["):
+        if place.follows(r"[?&#][\w.-]{1,40}=") or place.after[:1] in ("(", "["):
             return False
         if place.follows(rf"[!#-~]{{120}}|{ALREADY_MASKED}[!#-~]*", 120):
             return False  # Encoded data or minified code.
@@ -119,6 +120,7 @@ def _is_secret(place: _Place, look: Look, cue: Cue) -> bool:
             return _is_hex_key(place, cue)
         case Look.MADE_UP:
             is_paired = place.follows(r"\s[a-z][\w.]{1,20}:") and not place.value.islower()
+            is_paired = is_paired or place.follows(_FIRST_OF_PAIR, 90)
             return cue.is_tied or cue.is_near or cue.strength is Strength.PASSWORD or is_paired
         case Look.RANDOM:
             return cue.strength > Strength.NONE
@@ -154,7 +156,7 @@ def _is_numbered_password(place: _Place, cue: Cue) -> bool:
     if place.follows(_FIRST_OF_PAIR, 90):
         return len(value) >= 8 and (digits >= 2 or not value.islower())
     if regex(r"[A-Z][a-z][A-Za-z_-]{2,}\d\d(?:\d+[a-z]|\d*(?:[A-Z][a-z]+)?)").fullmatch(value):
-        return cue.is_strong or digits >= 3
+        return cue.is_strong or digits >= 3 or place.follows(" (?:with|using) ")
     if not regex(r"(?![0-9a-f]{7,}$)[a-z_]{3,}\d{3,}").fullmatch(value):
         return False
     return cue.strength is Strength.PASSWORD or place.follows(" with ")
@@ -163,6 +165,8 @@ def _is_numbered_password(place: _Place, cue: Cue) -> bool:
 def _is_hex_key(place: _Place, cue: Cue) -> bool:
     if cue.kind == "cookie" and cue.is_near and place.before.endswith("="):
         return True
+    if cue.is_strong and len(cue.gap.split()) <= 2 and place.follows(r"[A-Za-z]_[A-Za-z]+(?::| is) [\"']?"):
+        return True  # API_KEY_OPENAI: …
     if regex(_COMMIT_DIGEST_OR_UUID).fullmatch(place.value):
         # These come up in any talk of passwords, so they must be given as the secret.
         is_setting = place.follows(r"_KEY\W+|\(key=.|\.login=") or (
@@ -171,4 +175,8 @@ def _is_hex_key(place: _Place, cue: Cue) -> bool:
         return cue.is_tied and (cue.is_strong or is_setting) and not place.follows(r" [(\[]")
     if cue.is_tied or place.follows(r"\w[\"']: ?[\"']"):
         return cue.is_tied
-    return cue.is_near and len(place.value) >= 20 and (cue.is_strong or place.value.isalnum())
+    return (
+        cue.is_near
+        and len(place.value) >= 20
+        and (cue.is_strong or (place.value.isalnum() and len(place.value) != 24))  # MongoDB's ids have 24.
+    )

@@ -29,7 +29,7 @@ _PATH = r"""(?x)
   | /?[A-Z]?[a-z]{3,}\d?/(?!.*[+=]) | .*/[a-z]{4,}/.*[a-z]{4}/
 """
 _WINDOWS_FOLDER = r"(?:[A-Z]:|\.|%)\\[^\n\"']*\Z|\\\Z"
-_SECRET_LINK = r"//.*(?:hooks?|token|key|secret|\.\w+/v\d)\w?/([\w-]{20,})/?"
+_SECRET_LINK = r"//.*(?:hooks?|token|key|secret|password|\.\w+/v\d)\w?/([\w-]{20,})/?"
 
 
 def candidates(text: str) -> Iterator[Candidate]:

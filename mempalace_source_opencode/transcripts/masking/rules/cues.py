@@ -71,9 +71,9 @@ _CUES = (
         Strength.SECRET,
         "secret",
         r"""[a-z]*se[ck]r[eè]t[eoa]?s? | segred[oi] | segreto | geheim\w* | секрет\w* | シークレット | 시크릿 | 凭[证据]
-        | creden[tcz]i\w+ | creds | zugangsdaten | identifiants | auth | pat | sig | dsn | salt | pepper | hmac
+        | creden[tcz]i\w+ | creds | zugangsdaten | identifiants | auth(?![ ]0) | pat | sig | dsn | salt | pepper | hmac
         | (?:private|priv|signing|encryption|master|shared|preshared)[ ]?key | 私钥 | unseal | seed | totp
-        | (?:my|this|new)[ ]key | key[ ]data""",
+        | (?:my|this|new)[ ]key | key[ ]data | amz[ ]signature | wallet[ ]pk""",
     ),
     (
         Strength.HINT,
@@ -98,7 +98,8 @@ _PUBLIC_NAME = r"""(?x) \b(?:
   | öffentliche\w* | p[úu]blica | publique | публичн\w* | 公钥 | 公開鍵
   | cache | idempotency | partition | primary(?=[ ]key) | foreign | sort | row | object
   | (?:page|next|continuation|sync)[ ]token | serial
-  | (?:public[ ]key|md[ ]5|sha[ \d]*|hash|checksum|digest|id)[ ](?:for|of)[ ][\w ]{1,30}
+  | public[ ]keys?\b(?:(?!priv|secret|pass|token)[^\n])*+
+  | (?:md[ ]5|sha[ \d]*|hash|checksum|digest|id)[ ](?:for|of)[ ][\w ]{1,30}
 ) (?:[\W\d]*+ (?:key|token|is|was|of|schlüssel|ключ)\b){0,2} [^\w\n]*+ (?:\d++[^\w\n]++)? \Z"""
 # Things that have ids. Unlike the names above, they give way to a strong cue in the same sentence.
 _THING = r"""(?x) \b(?:
@@ -106,7 +107,7 @@ _THING = r"""(?x) \b(?:
   | invoice | coupon | invite | customer | user(?:name)? | tenant | wallet | project | number
   | host | node | pod | cluster | container | image | deploy(?:ment)? | bucket | branch | tag | ref
   | doc(?:ument)? | [a-z]*sheet | page | slug | video | file | folder
-  | signature | class | function | method | symbol | chunk | model | base | table
+  | (?<!amz[ ])signature | class | function | method | symbol | chunk | model | base | table
 )s? [^\w\n]*+ \Z"""
 _IS = r"""
     is | was | be | to | now | contains | ist | lautet | auf | es | era | é | è | est | e | jest
@@ -141,7 +142,7 @@ def _any_cue() -> re.Pattern[str]:
 
 def as_words(text: str) -> str:
     """`db_apiKey2` is "db api key 2". Generated text is blanked, as it holds short cues by chance."""
-    text = _pattern(r"[A-Za-z0-9]{16,}").sub(lambda run: _blanked(run[0]), text)
+    text = _pattern(r"[A-Za-z0-9]{12,}").sub(lambda run: _blanked(run[0]), text)
     edges = r"[_-]|(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z]|[0-9])|\\[nt]"
     return _pattern(edges).sub(" ", text).lower()
 
@@ -161,11 +162,11 @@ def _weight(cue: Cue) -> tuple[bool, ...]:
     return cue.is_strong and cue.is_tied, cue.is_strong and cue.is_near, cue.is_tied, cue.is_strong
 
 
-def cue_after(words: str) -> Cue:
-    """As in "… is the password" and "… as the token"."""
+def cue_after(words: str, is_chosen: bool) -> Cue:
+    """As in "… is the token". For a chosen password, the rest of the sentence counts."""
+    cues = _cues(_pattern(r"\n|[.;] ").split(words)[0])
     if not _pattern(rf"(?x)[\"'`]?[ ]?(?:(?:{_IS}|as|als|como|comme)[ ]|[(#是作がをで로]|//)").match(words):
-        return _NO_CUE
-    cues = _cues(_pattern(r"[\n.,;]").split(words)[0])
+        cues = [cue for cue in cues if is_chosen and cue.strength is Strength.PASSWORD and cue.word != "pin"]
     return max(cues, default=_NO_CUE)._replace(gap=" after, ")
 
 

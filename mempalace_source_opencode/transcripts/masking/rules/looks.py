@@ -41,21 +41,22 @@ _NOT_A_VALUE = r"""(?x)
   | [a-z]{3,4}_[0-9a-f]{12}[A-Za-z0-9]{14}$ | [A-Z]{1,5}_k[wg]D
   | sha\d+- | Qm\w{44}$ | baf[ky] | [0-9a-f]{7,}$                              # a digest
   | pk[_-] | AAAA[BCE] | age1 | bc1 | MIGfMA | MII.{3}AN | MFkwEw | MCowBQ  # a public key
+  | [A-Za-z_-]+__[\w-]{5}$                                          # a CSS module's class
   | _Z[A-Z]{0,3}\d+[a-z]\w*$                                         # a linker's name
   | .*(?i:abcdefgh|a-za-z|a-z0-9)                                    # an alphabet
 """
 _CODE = r"""(?x)
     [A-Za-z]\w*\#[a-z][A-Za-z]+\d?$ | (?:[a-z/_-]+|[A-Z]+|Issue)\#\d+$ | [a-z]+!\d+$   # Class#method, repo#12
   | [A-Z]\w+(?:\$+(?:[A-Z][a-z]\w*|\d))+$ | [\w.$]+@[0-9a-f]{7,}$                     # Outer$Inner, Object@1b6d358
-  | \w+![A-Z]{1,2}\d+$ | [a-z\d.-]+\+[a-z]+$                                          # Sheet1!A1, svg+xml
-  | \d?\? | .*\+\+$ | .*(?:&&|\?\.|%\w%) | [$@%&*!\#]+[A-Za-z_][\w.-]*$                         # a&&b, i++, %Y%m, $name
+  | \w+![A-Z]{1,2}\d+$ | [a-z\d.-]+\+[a-z]+\d?$                                          # Sheet1!A1, svg+xml
+  | \d?\? | \*\. | .*\+\+$ | .*(?:&&|\?\.|%\w%) | [$@%&*!\#]+[A-Za-z_][\w.-]*$  # a&&b, i++, %Y%m
   | [\w.]+(?:[*+^]{1,2}(?:[a-z_]\w?|\d[\d.]?|\w+[._]\w+))+$                           # x*y2
 """
 _PREFIX = r"(?:(?:[a-z]{1,12}\d{0,2}|[A-Z]{2,8})[_.-]){0,4}"
 _CAMEL_CASE = r"(?:[a-z]{2,}+)?(?:[A-Z][a-z]{2,}+|[A-Z]{2,}(?![a-z])|\d++|[._-])++"
-_KEY_PREFIX = r"(?i)(?:^|[_-])(?:[a-z]?sk|live|key|tok|token|api|pat|secret)[_-]"
+_KEY_PREFIX = r"(?i)(?:^|[_-])(?:[a-z]?sk|live|prod(?=_)|key|tok|token|api|pat|secret)[_-]"
 # A digit or a symbol in the place of a vowel.
-_LEET = r"(?<=[A-Za-z])(?<![aeiou])[0134@][b-df-hj-np-tv-z]"
+_LEET = r"(?<=[A-Za-z])(?<![aeiou])(?:[0134@][b-df-hj-np-tv-z]|0u)"
 _VOWELS = str.maketrans("0134", "oiea")
 # Summer2024!, Winter@2025, Blue&Harbor7, but not Bug#1234 or React@18.
 _TYPICAL = r"(?!.*(?:\D#(?!(?:19|20)\d\d$)\d+|@\d{1,2}|[?$])$)[A-Z][a-z]{2}[\w!@#$%^&*-]+"
@@ -115,13 +116,15 @@ def _generated_look(value: str) -> Look:
     # Ids have prefixes too, but are shorter than keys.
     if length < (16 if is_key else 30):
         return Look.RANDOM
-    return Look.KEY if is_key or regex(r"[a-z][a-z\d]").match(prefix) else Look.SECRET
+    return Look.KEY if is_key or regex(r"[a-z]{2}|r8").match(prefix) else Look.SECRET
 
 
 def _one_case_look(run: str, is_key: bool) -> Look:
     if regex(r"[0-9a-f]*").fullmatch(run):
         # A commit's hash follows all sorts of names.
         return Look.ORDINARY if len(run) < 24 else Look.KEY if is_key and len(run) != 40 else Look.HASH
+    if regex(r"[A-Z]{2,4}[0-9a-f]{32,}").fullmatch(run):
+        return Look.HASH
     if len(run) < 10 or randomness(_unknown(run)) < (20 if run.isalpha() and run.islower() else 8):
         return Look.ORDINARY
     if is_key and len(run) >= 24:
@@ -165,9 +168,12 @@ def _is_leet(value: str) -> bool:
 
 def _is_words_in_leet(value: str) -> bool:
     """With its vowels back, it reads as words. Unlike Conv3d or Matrix4x4."""
-    if sum(map(str.isdigit, value)) < 2 or regex(r"\d(?:[dfx]|fv)(?![a-z])").search(value):
+    is_within_word = regex(r"[A-Z][a-z]+[0134][a-z]{2}").search(value)
+    if not (is_within_word or sum(map(str.isdigit, value)) > 1) or regex(r"\d(?:[dfx]|fv)(?![a-z])").search(
+        value
+    ):
         return False
-    gain = 18 if value.islower() or value.isupper() else 8
+    gain = 18 if value.islower() or value.isupper() else 3
     return randomness(value.translate(_VOWELS)) < min(0, randomness(value) - gain)
 
 

@@ -25,7 +25,7 @@ _PROVIDER_TOKENS = {
     "jwt": r"(?<![\w-]-)eyJ[\w-]{10,4000}+\.(?:[\w-]{8,}|(?=\.\w))(?:\.{1,2}[\w-]{8,}){0,3}",
     # Smaller providers' keys are known by their look, but for those that look like a hash or an id.
     "api-key": r"""
-        (?: do[opr]_v1_ | shp(?:at|ca|pa|ss)_ | sbp_ | lsv2_\w\w_ | pul- | PMAK- | rubygems_ | xkeysib- | ctx7sk-
+        (?: do[opr]_v1_ | shp[a-z]{2}_ | sbp_ | lsv2_\w\w_ | pul- | PMAK- | rubygems_ | xkeysib- | ctx7sk-
           | dapi | SK | fc- | pat[A-Za-z0-9]{14}\. ) (?=[0-9a-f-]{24}) [\w-]{32,}
         | sntryu_[0-9a-f]{64} | NRAK-[A-Z0-9]{27} | napi_[a-z0-9]{64} | (?:fw|rnd)_[A-Za-z0-9]{24,28}\b
         | ATATT[\w=-]{100,} | [0-9a-f]{32}-us\d{1,2}\b

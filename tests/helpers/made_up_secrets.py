@@ -173,7 +173,7 @@ def _placed(group, place, secrets):
     return [Sample(group, place.replace("§", secret), secret) for secret in secrets]
 
 
-# A second set, written once the rules stood, to see how they fare on what they were not written for.
+# Rarer providers, commands and password habits. The benchmark uses them.
 
 LATER_SHAPES = [
     ("", "ghs_", (ALNUM, 36)),

@@ -13,6 +13,7 @@ from mempalace_source_opencode.transcripts.filters import filtered, for_query, m
 from mempalace_source_opencode.transcripts.masking import Masker
 
 from ..helpers import made_up_secrets as made_up
+from ..helpers.pipeline import sync, texts
 
 SETTINGS = Settings()
 TOKEN = "ghp_" + made_up.draw(Random(1), made_up.ALNUM, 36)
@@ -186,3 +187,12 @@ def test_only_the_new_turn_is_masked_but_its_secret_reaches_the_old_ones(monkeyp
     result = filtered(spoken([*old, ("DB_PASSWORD=otter7marble", "Noted.", [])]), SETTINGS, earlier)
     assert seen == ["DB_PASSWORD=otter7marble", "Noted."]
     assert result.exchanges[0].blocks[0].text == "Try [masked:password]"
+
+
+def test_a_value_that_is_allowed_later_comes_back(store, monkeypatch):
+    store.turn(store.session(), f"Open {RANDOM} please", "Opened.")
+    sync()
+    assert texts() == ["> Open [masked:secret] please\n\nOpened."]
+    monkeypatch.setenv("MEMPALACE_SOURCE_OPENCODE_REDACT_ALLOW", RANDOM)
+    sync()
+    assert texts() == [f"> Open {RANDOM} please\n\nOpened."]

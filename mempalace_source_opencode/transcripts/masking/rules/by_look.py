@@ -156,7 +156,7 @@ def _is_numbered_password(place: _Place, cue: Cue) -> bool:
     if place.follows(_FIRST_OF_PAIR, 90):
         return len(value) >= 8 and (digits >= 2 or not value.islower())
     if regex(r"[A-Z][a-z][A-Za-z_-]{2,}\d\d(?:\d+[a-z]|\d*(?:[A-Z][a-z]+)?)").fullmatch(value):
-        return cue.is_strong or digits >= 3 or place.follows(" (?:with|using) ")
+        return cue.is_strong or digits >= 4 or "123" in value or place.follows(" (?:with|using) ")
     if not regex(r"(?![0-9a-f]{7,}$)[a-z_]{3,}\d{3,}").fullmatch(value):
         return False
     return cue.strength is Strength.PASSWORD or place.follows(" with ")

@@ -67,7 +67,7 @@ def look_of(value: str) -> Look:
     if not value.isascii():
         value = re.sub(r"[^\0-\x7f]", lambda letter: "E" if letter[0].isupper() else "e", value)
     if regex(r"(?:[^%]*+%[0-7][0-9A-F])++[^%]*").fullmatch(value):
-        value = unquote(value)
+        value = unquote(value).replace(":", ".")
     if " " in value or is_placeholder(value):
         return Look.ORDINARY
     if regex(r"\d{4,40}|\d{4,6}(?:-\d{4,6}){3,9}|[a-z]{3,}(?:-[a-z]{3,}){2,}").fullmatch(value):

@@ -77,10 +77,10 @@ def looks_made_up(value: str) -> bool:
 
 
 TECHNICAL_TERM = (
-    r"(?:(?<![A-Za-z\d])|(?<=[a-z\d])(?=O?[A-Z][a-z]{2}))(?i:"
+    r"[vV]\d(?:alpha|beta)\d|(?:(?<![A-Za-z\d])|(?<=[a-z\d])(?=O?[A-Z][a-z]{2}))(?i:"
     r"(?:base|sha|md|utf|aes|rsa|hs|rs|es|ed|x|u?int|float|bytes|argon|pbkdf|o?auth|pkcs|rfc|iso|v|py|python"
     r"|windows|win|ubuntu|office|route|http|ipv|web|mp|sqlite|boto|secp|chacha|poly|arm|amd|tls|html)[-_#]?\d+(?:id)?"
-    r"|s3(?!c[ru])|ec2|k[38]s|[il]1[08]n|a11y|e2e|(?:log|neo|slf)4j)|[vV]\d(?:alpha|beta)\d"
+    r"|s3(?!c[ru])|ec2|k[38]s|[il]1[08]n|a11y|e2e|(?:log|neo|slf)4j)"
 )
 
 

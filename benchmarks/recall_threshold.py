@@ -2,7 +2,7 @@
 
     python -m benchmarks.recall_threshold CORPUS [QUESTIONS.jsonl ...] [--cold] [--no-rerank] [--every N] [--host JSON]
 
-CORPUS/questions.jsonl and our own questions are always asked. The prompts in off_topic.json are model-written.
+CORPUS/questions.jsonl and our own questions are always asked. The JSON files here are model-written.
 """
 
 import argparse
@@ -10,15 +10,20 @@ import json
 import os
 import tempfile
 import time
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from statistics import median
 
 from tests.helpers.home import Home
+from tests.helpers.store import Store
 
 from . import corpus, questions
 
 THRESHOLDS = (0, 0.4, 0.45, 0.5, 0.55, 0.6)
 OFF_TOPIC = json.loads(Path(__file__).with_name("off_topic.json").read_bytes())
+# A prompt, its reply, and a later question about it.
+OTHER_LANGUAGES = json.loads(Path(__file__).with_name("other_languages.json").read_bytes())
 
 
 def main():
@@ -91,11 +96,24 @@ def report(home, documents, options):
         row(f"{kind}: anything is", elsewhere((prompt, None) for prompt in prompts))
     print(f"CPU for a prompt: median {median(seconds):.2f} s")
 
+    # The hardest case: a project with only a few conversations in each language.
+    folders["languages"] = "/work/languages"
+    with closing(Store(home.store)) as store:
+        for prompt, reply, _ in chain(*OTHER_LANGUAGES.values()):
+            store.talk(prompt, reply, directory=folders["languages"])
+    home.run("mempalace-opencode", "sync")
+    for language, talks in OTHER_LANGUAGES.items():
+        answered = [[reply in b for b in blocks(question, "languages")] for _, reply, question in talks]
+        row(f"among 3 conversations in {language}: the answer is", answered)
+        unrelated = OFF_TOPIC[f"not about code, in {language}"]
+        row(
+            "and for a prompt not about code: anything is",
+            [[*map(bool, blocks(p, "languages"))] for p in unrelated],
+        )
+
 
 def _blocks(prompt, wing, folder, options):
     """What the prompt would be given at each threshold."""
-    from contextlib import closing
-
     from mempalace_source_opencode.index.database import open_to_read
     from mempalace_source_opencode.index.reader import IndexReader
     from mempalace_source_opencode.live.ipc.messages import Recall

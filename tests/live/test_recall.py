@@ -1,9 +1,11 @@
 """The passages that a prompt is given."""
 
 import re
+import sqlite3
 import sys
 import threading
 import time
+from contextlib import closing
 from unittest import mock
 
 import pytest
@@ -11,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mempalace_source_opencode.errors import Busy, VectorsDamaged
+from mempalace_source_opencode.index.database import index_file
 from mempalace_source_opencode.live.recall import history, passages
 from mempalace_source_opencode.live.recall.new_words import fingerprint, new_words
 from mempalace_source_opencode.live.recall.quoting import CLOSING, OPENING
@@ -165,6 +168,12 @@ def test_it_works_without_the_reranker_and_with_damaged_vectors(memory, monkeypa
         monkeypatch.setattr(target, name, value)
         assert "quartzledger" in memory.passages(QUESTION)
         assert memory.passages("Write a haiku about autumn rain on a lake") == ""
+
+
+def test_a_damaged_word_index_leaves_the_vectors(memory):
+    with closing(sqlite3.connect(index_file(memory.places))) as index:
+        index.execute("DROP TABLE conversations")
+    assert "quartzledger" in memory.passages(QUESTION)
 
 
 def test_words_answer_while_a_write_holds_the_palace_but_not_with_what_was_deleted(memory):

@@ -32,8 +32,8 @@ _LATEST = f"This project's latest conversations, newest first. {CAUTION}"
 _OTHERS = f"Notes and other drawers of this project. {CAUTION}"
 _SHORTEST_IDENTITY = 120
 _FACT_WIDTH, _NOTE_WIDTH, _DRAWER_WIDTH = 300, 400, 160
-# Neither may push the conversations out.
-_IDENTITY_SHARE, _FACTS_SHARE = 0.4, 0.3
+# No part may take all the room.
+_IDENTITY_SHARE, _FACTS_SHARE, _LATEST_SHARE = 0.4, 0.3, 0.65
 
 
 def terms(*, is_saved: bool, read_only: bool) -> str:
@@ -66,9 +66,11 @@ def briefing(project: Project, promise: str, palace: PalaceReader, settings: Set
             clipped(f"The user's identity file:\n{defused(mask(identity))}", room(_IDENTITY_SHARE))
         )
     add(_FACTS, _facts(project, palace, mask), _FACTS_SHARE)
+    others = list(_others(project, palace, mask))
     # Masked once more, in case the rules have changed since the last sync.
-    add(_LATEST, (replace(item, text=mask(item.text)) for item in latest_conversations(project, palace)))
-    add(_OTHERS, _others(project, palace, mask))
+    latest = (replace(item, text=mask(item.text)) for item in latest_conversations(project, palace))
+    add(_LATEST, latest, _LATEST_SHARE if others else 1)
+    add(_OTHERS, others)
     result.text = fenced(*paragraphs)
     return result
 

@@ -22,7 +22,7 @@ from .reading import PalaceReader
 _MOST = 5
 # A template is known by comparing this many.
 _COMPARED = 12
-_ASKED_WIDTH, _ENDED_WIDTH, _TITLE_WIDTH, _FILES_WIDTH = 160, 280, 80, 120
+_ASKED_WIDTH, _ENDED_WIDTH, _TITLE_WIDTH, _FILES_WIDTH = 160, 280, 80, 150
 _MOST_FILES = 4
 
 
@@ -76,7 +76,10 @@ def _summary(
     files = Counter(
         f for e in reversed(transcript.exchanges) if not deleted.has_any_in(e.key) for f in e.files
     )
-    said["Files"] = shorten(", ".join(file for file, _ in files.most_common(_MOST_FILES)), _FILES_WIDTH)
+    lists = (", ".join(file for file, _ in files.most_common(n)) for n in range(_MOST_FILES, 0, -1))
+    said["Files"] = next((names for names in lists if len(names) <= _FILES_WIDTH), "")
+    if not reply:
+        said["Ended"] = "(without a reply)"
     turns, title = counted(len(transcript.exchanges), "turn"), shorten(header.title, _TITLE_WIDTH)
     heading = " | ".join(filter(None, (dates.shown(ends[-1].reach), title, turns, f"session {header.id}")))
     lines = "\n".join(f"{label}: {words}" for label, words in said.items() if words)

@@ -1,5 +1,6 @@
 """Answers a prompt with the conversation's briefing and the passages that bear on it."""
 
+import sqlite3
 import threading
 import time
 from collections import deque
@@ -41,6 +42,15 @@ class Recaller:
             return Answer()
         if not palace_exists(self._places.palace):
             raise Failure(NO_PALACE.format(self._places.palace))
+        try:
+            return self._answer(ask, settings)
+        except sqlite3.Error as error:
+            if not database.is_damage(error):
+                raise
+        database.discard(self._places)  # The next sync builds the word index again.
+        return self._answer(ask, settings)
+
+    def _answer(self, ask: Recall, settings: Settings) -> Answer:
         palace = PalaceReader(self._places, self._palace)
         with closing(database.open_to_read(self._places)) as connection:
             project = Project(ask, self._places, settings, IndexReader(connection))

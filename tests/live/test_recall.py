@@ -17,6 +17,7 @@ from mempalace_source_opencode.index.database import index_file
 from mempalace_source_opencode.live.recall import history, passages
 from mempalace_source_opencode.live.recall.new_words import fingerprint, new_words
 from mempalace_source_opencode.live.recall.quoting import CLOSING, OPENING
+from mempalace_source_opencode.live.recall.relevance import relevances
 from mempalace_source_opencode.models import reranker
 from mempalace_source_opencode.palace.access import Drawers
 from mempalace_source_opencode.palace.embedding import Embedder
@@ -91,6 +92,12 @@ def test_an_unrelated_or_empty_prompt_gets_nothing_in_any_language(store, decisi
     ]
     for prompt in (*unrelated, "continue", '"continue"', "", f"[/mempalace-search] {QUESTION}"):
         assert memory.passages(prompt) == "", prompt
+
+
+def test_nearness_in_another_language_counts_only_under_a_model_that_reads_it():
+    hits, prompt = [Hit(text="Цены храним в копейках.", coverage=0.3, margin=6)], "Почему суммы в копейках?"
+    (english,), (multilingual,) = (relevances(hits, prompt, is_multilingual=known) for known in (False, True))
+    assert english < Settings().recall_threshold < multilingual
 
 
 def test_a_preamble_never_seen_before_neither_hides_the_answer_nor_finds_itself(store, decision):

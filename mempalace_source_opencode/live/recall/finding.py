@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NoReturn
 
+from mempalace.config import MempalaceConfig
 from msgspec.structs import replace
 
 from ...errors import Busy
@@ -100,7 +101,8 @@ class Finder:
         news = [
             h for h in hits if h.kind == "error" or "".join(h.text.removeprefix("> ").split()) not in said
         ]
-        return list(zip(relevances(news, query), news, strict=True))
+        is_multilingual = MempalaceConfig().embedding_model.startswith("embeddinggemma")
+        return list(zip(relevances(news, query, is_multilingual=is_multilingual), news, strict=True))
 
     def _search(self, query: str) -> list[Hit]:
         if not query:

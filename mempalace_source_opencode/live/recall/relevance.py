@@ -45,7 +45,8 @@ _RARE = 5
 _SHORTEST_ERROR = 16
 
 
-def relevances(hits: Sequence[Hit], query: str) -> list[float]:
+def relevances(hits: Sequence[Hit], query: str, *, is_multilingual: bool) -> list[float]:
+    """`is_multilingual` says whether the embedder is known to read more than English."""
     names = [name for name in Query.of(query).literals if name.is_name and IDENTIFIER.search(name.text)]
     rare = [name for name in names if sum(bool(name.closeness(hit.text)) for hit in hits) <= _RARE]
     errors = _errors(query)
@@ -53,14 +54,15 @@ def relevances(hits: Sequence[Hit], query: str) -> list[float]:
     for hit in hits:
         has_name = hit.exact and any(name.closeness(hit.text) for name in rare)
         has_error = any(error in _letters(hit.text) for error in errors)
-        scores.append(max(_similarity(hit, query), _CERTAIN if has_name or has_error else 0))
+        # To an English model, any passage in the prompt's own language stands out.
+        has_meaning = is_multilingual or (is_english(query) and is_english(hit.text))
+        scores.append(max(_similarity(hit, has_meaning), _CERTAIN if has_name or has_error else 0))
     best = max(scores, default=0)
     return [min(score + _FOLLOWER_BONUS, best) for score in scores]
 
 
-def _similarity(hit: Hit, query: str) -> float:
-    # In a palace that is mostly English, any passage in the prompt's own language stands out.
-    margin = hit.margin if is_english(query) and is_english(hit.text) else None
+def _similarity(hit: Hit, has_meaning: bool) -> float:
+    margin = hit.margin if has_meaning else None
     weights = _WEIGHTS[margin is not None, hit.logit is not None]
     total = hit.coverage + weights.margin * min(margin or 0, _MOST_MARGIN) + weights.logit * (hit.logit or 0)
     return _AT_BAR + _SLOPE * (total - weights.bar)

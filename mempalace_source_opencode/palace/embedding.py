@@ -69,18 +69,18 @@ class Embedder:
         self._palace = palace
 
     @cached_property
-    def _quick(self) -> bool:
+    def is_quick(self) -> bool:
         # Not before it is needed: finding the device imports ONNX Runtime.
         return _is_default_setup(self._palace or MempalaceConfig().palace_path)
 
     @property
     def threads(self) -> int:
-        return thread_count() if self._quick else 1
+        return thread_count() if self.is_quick else 1
 
     @property
     def batch(self) -> int:
         """MemPalace's embedders bring their own threads, and want batches."""
-        return 1 if self._quick else 32
+        return 1 if self.is_quick else 32
 
     @property
     def is_remote(self) -> bool:
@@ -99,7 +99,7 @@ class Embedder:
 
     def share_with_host(self) -> None:
         """Makes MemPalace's own searches and writes in this process use our model. Imports Chroma."""
-        if self._quick:
+        if self.is_quick:
             self.prepare()
             private.replace_minilm(self.embed)
 
@@ -108,15 +108,15 @@ class Embedder:
         if self._is_prepared:
             return
         if _uses_minilm():
-            minilm.prepare(exact=self._exact or not self._quick)
-        if not self._quick:
+            minilm.prepare(exact=self._exact or not self.is_quick)
+        if not self.is_quick:
             load_back_ends()
         self._is_prepared = True
 
     def embed(self, texts: Sequence[str], metadatas: Sequence[Metadata] = ()) -> list[list[float]]:
         self.prepare()
         try:
-            if self._quick:
+            if self.is_quick:
                 return [minilm.embed(text, exact=self._exact) for text in texts]
             return private.embed_documents(list(texts), list(metadatas) or [{} for _ in texts])
         except Failure:
@@ -128,7 +128,7 @@ class Embedder:
         """Some models embed a query differently from a drawer."""
         self.prepare()
         try:
-            return minilm.embed(text, exact=self._exact) if self._quick else private.embed_query(text)
+            return minilm.embed(text, exact=self._exact) if self.is_quick else private.embed_query(text)
         except Failure:
             raise
         except Exception as error:

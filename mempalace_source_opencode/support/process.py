@@ -13,6 +13,8 @@ def spare_the_collector() -> None:
     """Walking Chroma's and SQLAlchemy's objects, as they load and again at exit, costs half a second."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # An embedding thread needs the interpreter for a moment between two texts, and would wait 5 ms each time.
+    sys.setswitchinterval(0.0002)
 
 
 def prepare_streams() -> None:

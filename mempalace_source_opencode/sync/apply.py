@@ -1,10 +1,11 @@
 """The third stage: takes the plan to the palace directly, by its daemon or by its hub."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from ..errors import Busy, Failure
 from ..palace.access import open_to_read
+from ..palace.embedding import Promise
 from ..palace.hub import Hub, HubGone
 from ..palace.in_memory import DrawersInMemory
 from ..palace.metadata import Row
@@ -23,7 +24,14 @@ _GRACE = 2
 
 
 def apply(
-    request: Request, plan: Plan, state: State, report: Report, control: Control, *, in_host: bool
+    request: Request,
+    plan: Plan,
+    state: State,
+    report: Report,
+    control: Control,
+    promised: Mapping[str, Promise],
+    *,
+    in_host: bool,
 ) -> Iterator[list[Row]]:
     """Yields each batch of new drawers. `in_host`: MemPalace already holds the palace for us."""
     if not (pending := plan.pending()):
@@ -34,12 +42,14 @@ def apply(
             return
         grace = min(request.wait, _GRACE)
         try:
-            yield from Filer(request, plan, state, report, control, grace).file(pending)
+            yield from Filer(request, plan, state, report, control, grace).file(pending, promised)
         except Busy as busy:
             with suppress(HubGone, daemon.DaemonGone):
                 return _through_holder(request, plan, state, report, control, busy)
             report.route = "direct"
-            yield from Filer(request, plan, state, report, control, request.wait - grace).file(plan.pending())
+            yield from Filer(request, plan, state, report, control, request.wait - grace).file(
+                plan.pending(), {}
+            )
     except daemon.DaemonGone as error:
         raise Failure(f"MemPalace's write routing calls for its daemon, but: {error}") from error
     finally:

@@ -73,8 +73,7 @@ def file_by_daemon(request: Request, pending: list[str], report: Report, control
     report.notes += [note for note in theirs.notes if note not in report.notes]
     if theirs.exit_code == Exit.FAILED:
         raise Failure(theirs.errors[-1])
-    for problem in theirs.errors:
-        report.error(problem)
+    report.error(*theirs.errors)
     if theirs.pending and control.time_left < 0.5:
         raise Stopped
 

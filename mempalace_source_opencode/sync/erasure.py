@@ -26,9 +26,10 @@ def other_palaces(places: Places) -> list[Places]:
     ]
 
 
-def erase_from_our_files(places: Places, state: State) -> None:
-    if not (session_ids := state.erasures("ours")):
+def erase_from_our_files(request: Request, state: State) -> None:
+    if request.is_live_turn or not (session_ids := state.erasures("ours")):
         return
+    places = request.places
     clear_briefings(places, session_ids)
     for other in other_palaces(places):
         with State(other) as theirs:

@@ -38,7 +38,9 @@ class Exporter:
         self._unsaved: set[str] = set()
         self._failed: set[str] = set()
 
-    def run(self, is_filed: Callable[[str], bool]) -> list[str]:
+    def run(
+        self, is_filed: Callable[[str], bool], on_export: Callable[[str], None] = lambda _: None
+    ) -> list[str]:
         """Brings the transcripts up to date, and returns the conversations in scope, newest first."""
         request, found = self._request, self._found
         try:
@@ -49,7 +51,7 @@ class Exporter:
                     with sharing.shared(request, outdated, self._report, self._control) as share:
                         self.export_each(share)
                     found.exported |= self._state.exported(outdated)
-            chosen = self._export_in_scope(is_filed)
+            chosen = self._export_in_scope(is_filed, on_export)
             self._follow_deletions()
             # New rules reach every transcript, whichever store it came from.
             for session_id in {*found.exported, *found.damaged} - set(chosen):
@@ -64,7 +66,9 @@ class Exporter:
             self._update(session_id, read=True)
         self._save()
 
-    def _export_in_scope(self, is_filed: Callable[[str], bool]) -> list[str]:
+    def _export_in_scope(
+        self, is_filed: Callable[[str], bool], on_export: Callable[[str], None]
+    ) -> list[str]:
         found, limit = self._found, self._request.scope.limit
         chosen, taken_up = [], 0
         for done, session_id in enumerate(found.in_scope):
@@ -76,6 +80,7 @@ class Exporter:
             entry = found.entry(session_id)
             if entry.stamp:
                 chosen.append(session_id)
+                on_export(session_id)
             if entry.exchanges:
                 taken_up += limit is not None and (changed or not is_filed(session_id))
             elif entry.rules:

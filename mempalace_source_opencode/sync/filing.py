@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -62,13 +62,15 @@ class Filer:
         self._palace, self._wait = request.places.palace, wait
         self._embedder = Embedder(request.settings, self._palace)
         self._queue: deque[_Batch] = deque()
+        self._promised: dict[str, Promise] = {}
         self._done = self._total = 0
         # Conversations whose cut no longer holds, and those that were handed another's drawer.
         self._cut_again: set[str] = set()
         self._new_owners: set[str] = set()
 
-    def file(self, session_ids: list[str]) -> Iterator[list[Row]]:
-        """Yields the new drawers of each batch, once they are written."""
+    def file(self, session_ids: list[str], promised: Mapping[str, Promise]) -> Iterator[list[Row]]:
+        """Yields the new drawers of each batch, once they are written. `promised` vectors are on their way."""
+        self._promised = dict(promised)
         self._total = sum(map(self._plan.size, session_ids))
         self._control.progress("Filing", 0, self._total)
         with closing(EmbeddingPool(self._embedder)) as pool:
@@ -113,6 +115,9 @@ class Filer:
                         batch.vectors[drawer.text] = vectors[drawer.text]
                     elif drawer.text in queued:
                         batch.promised[drawer.text] = queued[drawer.text]
+                    elif drawer.text in self._promised:
+                        batch.promised[drawer.text] = self._promised.pop(drawer.text)
+                        self._report.embedded += 1
                     elif drawer.id not in present:
                         texts[drawer.text] = {
                             "source_file": source_of(conversation.session_id),

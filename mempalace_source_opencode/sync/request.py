@@ -70,9 +70,8 @@ class Report(msgspec.Struct):
     notes: list[str] = []
     errors: list[str] = []
 
-    def error(self, problem: object) -> None:
-        if str(problem) not in self.errors:
-            self.errors.append(str(problem))
+    def error(self, *problems: object) -> None:
+        self.errors[:] = dict.fromkeys([*self.errors, *map(str, problems)])
 
 
 def tally(counts: dict[str, int], more: dict[str, int]) -> None:

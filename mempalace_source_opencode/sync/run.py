@@ -3,6 +3,7 @@
 import os
 import sysconfig
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from itertools import filterfalse
 
 from ..index.database import index_file
@@ -15,6 +16,7 @@ from .apply import apply, predict
 from .control import Control
 from .erasure import erase_from_our_files, erase_from_palace
 from .export import Exporter
+from .head_start import HeadStart
 from .idle import IdleCheck
 from .indexing import update_index
 from .palace_changes import discard_if_replaced, learn_palace
@@ -30,39 +32,43 @@ def run(
 ) -> Iterator[list[Row]]:
     """Yields each batch of new drawers."""
     folder = DryRunFolder(request.places) if request.dry_run else Folder(request.places)
-    does_upkeep = not (request.dry_run or request.is_live_turn)
+    with ExitStack() as stack:
+        # Export: the stores become transcripts.
+        with Catalog(request.scope.stores) as catalog:
+            _watch_stores(idle, request, catalog)
+            found = survey(request, catalog, state, folder, control)
+            _report_survey(report, found)
+            discard_if_replaced(request, state)
+            plan = Plan(request, found, state, folder)
+            head_start = stack.enter_context(closing(HeadStart(request, plan)))
+            chosen = Exporter(request, found, state, folder, report, control).run(
+                plan.is_filed, head_start.offer
+            )
+            explain_absence(request, found, report)
 
-    with Catalog(request.scope.stores) as catalog:
-        _watch_stores(idle, request, catalog)
-        found = survey(request, catalog, state, folder, control)
-        _report_survey(report, found)
-        discard_if_replaced(request, state)
-        plan = Plan(request, found, state, folder)
-        chosen = Exporter(request, found, state, folder, report, control).run(plan.is_filed)
-        explain_absence(request, found, report)
-
-    plan.settle(chosen)
-    if not request.dry_run:
-        update_index(request, found, plan, folder, report, control)
-    if does_upkeep:
-        erase_from_our_files(request.places, state)
-    if request.export_only:
-        return
-
-    if learn_palace(request, state, control):
+        # Plan: what the word index and the palace should hold.
         plan.settle(chosen)
-    for problem in plan.wings.problems:
-        report.error(problem)
-    if request.dry_run:
-        yield from predict(request, plan, state, report)
-        return
-    _record_subagents(state, request.settings.include_subagents or state.facts.subagents_included)
-    yield from apply(request, plan, state, report, control, in_host=in_host)
-    if does_upkeep:
+        if not request.dry_run:
+            update_index(request, found, plan, folder, report, control)
+            erase_from_our_files(request, state)
+        if request.export_only:
+            return
+        if learn_palace(request, state, control):
+            plan.settle(chosen)
+        report.error(*plan.wings.problems)
+
+        # Apply: the difference goes to the palace.
+        if request.dry_run:
+            yield from predict(request, plan, state, report)
+            return
+        _record_subagents(state, request.settings.include_subagents or state.facts.subagents_included)
+        yield from apply(request, plan, state, report, control, head_start.promised, in_host=in_host)
+    if not request.is_live_turn:
         erase_from_palace(request, plan, state, report, control)
         check_vectors(request, state, report, control)
         update_hallways(request, state, report, control)
 
+    # Record: what lets the next run find that it has nothing to do.
     if not (request.scope.is_filtered or report.pending):
         _record_subagents(state, request.settings.include_subagents)
         if not (report.errors or state.erasures("palace")):
@@ -72,8 +78,7 @@ def run(
 def _report_survey(report: Report, found: Survey) -> None:
     report.left_out = dict(+found.left_out)
     tally(report.parts_left_out, found.catalog.left_out)
-    for problem in found.catalog.errors:
-        report.error(problem)
+    report.error(*found.catalog.errors)
 
 
 def _record_subagents(state: State, included: bool) -> None:

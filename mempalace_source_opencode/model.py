@@ -85,8 +85,8 @@ class Removals(msgspec.Struct):
     # Those that OpenCode was asked to remove, whole or in part.
     ids: set[str] = set()
     times: set[int] = set()
-    # Every message that is gone and was later than this time was undone.
-    undone_after: int | None = None
+    # A message that is gone and was later than this time may have been undone.
+    doubtful_after: int | None = None
     # Anything else went by accident.
     complete: bool = False
 

@@ -9,7 +9,6 @@ from .schema import event, session_message
 
 # How far 2.x's sequence moves up to a prompt. A prompt takes two or three writes, and an undo two more.
 _WITHOUT_UNDO = 3
-_WITH_ONE_UNDO = range(4, 9)
 
 
 def from_event_log(connection: sa.Connection, session_id: str, since: Checkpoint, sequence: int) -> Removals:
@@ -45,7 +44,8 @@ def from_event_log(connection: sa.Connection, session_id: str, since: Checkpoint
 def from_positions(connection: sa.Connection, session_id: str, since: Checkpoint) -> Removals:
     """2.x keeps no log, but numbers each message with the write that made it, and never reuses a number.
 
-    So the first new prompt comes after the checkpoint by the writes of an undo, or else the store went back.
+    So a first new prompt that follows the checkpoint closely rules an undo out. A gap proves nothing: an undo
+    leaves one, but so does a restored backup with other writes after it.
     """
     if since.sequence is None:
         return Removals()
@@ -58,10 +58,10 @@ def from_positions(connection: sa.Connection, session_id: str, since: Checkpoint
     foreign = sa.select(row.seq).where(own, row.seq > since.sequence, row.time_created <= since.time)
     if first_new is None or connection.scalar(foreign.limit(1)) is not None:
         return Removals()
-    if first_new - since.sequence not in _WITH_ONE_UNDO:
-        return Removals(complete=first_new - since.sequence <= _WITHOUT_UNDO)
-    # With none left, the conversation may as well have been pruned.
+    if first_new - since.sequence <= _WITHOUT_UNDO:
+        return Removals(complete=True)
+    # An undo takes the end of a conversation, so nothing before the last message that is left.
     last_left = connection.scalar(
         sa.select(sa.func.max(row.time_created)).where(own, row.seq <= since.sequence)
     )
-    return Removals(undone_after=last_left, complete=last_left is not None)
+    return Removals(doubtful_after=last_left, complete=last_left is not None)

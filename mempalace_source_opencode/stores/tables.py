@@ -185,7 +185,7 @@ class _Tables:
         # OpenCode counts every removal, so without a write there was none.
         stood_still = since.sequence is not None and (sequence is None or sequence <= since.sequence)
         if stood_still or self._others_went_back(since):
-            found.undone_after, found.complete = None, True
+            found.doubtful_after, found.complete = None, True
         return found
 
     def _recorded(

@@ -42,8 +42,8 @@ class Evidence:
             return Cause.DELIBERATE
         if time in self.hollow:
             return Cause.ACCIDENT
-        if removals.undone_after is not None and time > removals.undone_after:
-            return Cause.DELIBERATE
+        if removals.doubtful_after is not None and time > removals.doubtful_after:
+            return Cause.UNKNOWN
         return Cause.ACCIDENT if removals.complete else Cause.UNKNOWN
 
 

@@ -43,9 +43,9 @@ def serving(opencode):
         server.stop()
 
 
-def prompts(session):
+def prompts(session, set_aside=()):
     transcript = Folder(Places.of()).load(session)
-    assert transcript.set_aside == []
+    assert [exchange.blocks[0].text for exchange in transcript.set_aside] == [*set_aside]
     return [exchange.blocks[0].text for exchange in transcript.exchanges]
 
 
@@ -80,7 +80,7 @@ def test_a_restore_keeps_the_later_turns_and_an_undo_does_not(home, model, versi
         server.undo(near)
         server.say(near, "instead")
         sync(sessions=[near])
-        assert prompts(near) == ["first", "lostnear", "instead"]
+        assert prompts(near, ["after"] * opencode.is_2) == ["first", "lostnear", "instead"]
 
 
 def test_the_upgrade_keeps_the_files_that_a_command_changed(home, model):
@@ -106,7 +106,7 @@ def test_the_upgrade_keeps_the_files_that_a_command_changed(home, model):
         server.undo(session)
         server.say(session, "third")
     sync(export_only=True)
-    assert prompts(session) == ["first", "third"]
+    assert prompts(session, set_aside=["second"]) == ["first", "third"]
     after = Folder(Places.of()).load(session).exchanges[0]
     assert after.origin.endswith("#2.x")
     assert replace(after, origin=before.origin) == before

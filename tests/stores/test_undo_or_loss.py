@@ -107,7 +107,7 @@ def test_a_transcript_of_the_first_release_survives_a_restore(home, store):
 
 
 @pytest.mark.parametrize("seen", [True, False])
-def test_an_undo_leaves_the_transcript(home, either, seen):
+def test_an_undo_leaves_search_and_if_proven_the_transcript(home, either, seen):
     session = either.talk("a", "A")
     mistake = either.turn(session, "mistake", "B")
     exported(session)
@@ -115,8 +115,27 @@ def test_an_undo_leaves_the_transcript(home, either, seen):
     if seen:
         exported(session)
     either.turn(session, "c", "C")
-    assert exported(session) == ("a A c C", "")
-    assert "mistake" not in (home.transcripts / f"{session}.md").read_text(encoding="utf-8")
+    is_proven = seen or not either.is_2
+    assert exported(session) == ("a A c C", "" if is_proven else "mistake B")
+    assert ("mistake" not in (home.transcripts / f"{session}.md").read_text(encoding="utf-8")) == is_proven
+
+
+@pytest.mark.parametrize("lost", [1, 2])
+@pytest.mark.parametrize("then", ["an undo", "renames"])
+def test_a_restore_with_more_writes_before_the_next_sync_erases_nothing(either, lost, then):
+    session = either.talk("a", "A")
+    backup = either.backup()
+    for _ in range(lost):
+        either.turn(session, "b", "B")
+    exported(session)
+    either.restore(backup)
+    for _ in range(lost):
+        if then == "an undo":
+            either.undo(session, either.turn(session, "mistake", "M"))
+        for number in range(5 * (then == "renames")):
+            either.event(session, title=f"Title {number}")
+    either.turn(session, "c", "C")
+    assert " ".join(exported(session)).count("b B") == lost
 
 
 def test_pruned_rows_stay_while_an_undo_beside_them_goes(either):
@@ -128,7 +147,7 @@ def test_pruned_rows_stay_while_an_undo_beside_them_goes(either):
     either.db.execute(f"DELETE FROM {table} WHERE id IN (?, ?)", either.messages(session)[:2])
     either.undo(session, mistake)
     either.turn(session, "d", "D")
-    assert exported(session) == ("a A b B d D", "")
+    assert exported(session) == ("a A b B d D", "c C" * either.is_2)
 
 
 @pytest.mark.parametrize("seen", [True, False])

@@ -12,11 +12,11 @@ import random
 import re
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
 from tests.helpers.home import Home
+from tests.helpers.live import Live
 
 from . import corpus, large, questions
 from .timing import median, show, timed
@@ -47,8 +47,10 @@ print(json.dumps({
 _START_WORKER = """
 from mempalace_source_opencode.live.ipc.client import Client
 from mempalace_source_opencode.live.ipc.installation import record_of
+from mempalace_source_opencode.live.ipc.messages import Search
 from mempalace_source_opencode.support.locations import Places
-Client(record_of(Places.of())).stay_attached()
+# It is answered once the models and the palace are loaded.
+assert Client(record_of(Places.of())).ask(Search("are you ready", {}, 5)).response
 """
 
 
@@ -100,15 +102,16 @@ def times(options):
     show("cold: mempalace search", theirs := each("mempalace", "search"))
     show("cold: search", each("mempalace-opencode", "search"), theirs)
     show("cold: search --project", each("mempalace-opencode", "search", "--project", "nimbus0"), theirs)
-    home.cli("setup", "--yes", "--no-schedule", "--no-backfill", timeout=None)
-    with home.start(sys.executable, "-c", _START_WORKER) as attached:
-        try:
-            time.sleep(15)  # It loads the models and the palace.
-            each("mempalace-opencode", "search")
-            show("with the worker: search", each("mempalace-opencode", "search"), theirs)
-        finally:
-            attached.kill()
-            home.cli("uninstall", code=None)
+    (live := Live(home)).set_up("--no-backfill")
+    try:
+        home.run(sys.executable, "-c", _START_WORKER)
+        worker = live.worker()
+        before = sum(worker.cpu_times()[:2])
+        show("with the worker: search", each("mempalace-opencode", "search"), theirs)
+        print(f"  and in the worker, {(sum(worker.cpu_times()[:2]) - before) / len(queries):.2f} s CPU each")
+    finally:
+        live.worker().terminate()
+        live.installation.record.unlink()
 
 
 def main():

@@ -65,7 +65,7 @@ class _Level:
 
     @property
     def of_passages(self) -> Scores:
-        return self._scores[self._document_of]
+        return np.take(self._scores, self._document_of)
 
 
 class WordScores:

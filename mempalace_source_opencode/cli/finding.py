@@ -12,7 +12,6 @@ from ..search.session_ids import resolve_session
 from ..support.dates import parse_period
 from ..support.locations import Places
 from ..support.text import printable
-from ..transcripts.folder import Folder
 
 project_option = click.option(
     "--project", "projects", multiple=True, metavar="PROJECT",
@@ -36,7 +35,6 @@ def filters_from(
     for option, values in {"project": projects, "session": sessions, "wing": [wing], "file": [file]}.items():
         if any(value is not None and not value.strip() for value in values):
             raise UsageFailure(f"--{option} cannot be empty.")
-    known = Folder(Places.of()).ids() if sessions else []
     first, last = parse_period(since, until)
     return Filters(
         projects=[entry for project in projects for entry in project_filter(project)],
@@ -44,9 +42,16 @@ def filters_from(
         since=first,
         until=last,
         file=file and file_filter(file),
-        sessions=[resolve_session(session, known) for session in sessions],
+        sessions=_whole_ids(sessions) if sessions else [],
         title=title,
     )
+
+
+def _whole_ids(starts: Iterable[str]) -> list[str]:
+    from ..transcripts.folder import Folder  # A search in the worker is spared the import.
+
+    known = Folder(Places.of()).ids()
+    return [resolve_session(start, known) for start in starts]
 
 
 def styled(text: str, **style: bool) -> str:

@@ -28,6 +28,10 @@ class Updater:
         for drawer_id in deleted_drawers:
             self._deleted_in[scope_of(drawer_id)].append(drawer_id)
 
+    def do_without_tokenizer(self) -> None:
+        """Passages cut by length serve until it has been downloaded."""
+        self._cutter, self._recipe = Cutter(self._cutter.size), ""
+
     def _version(self, stamp: str, wing: str) -> str:
         return f"{stamp}/{wing}/{self._recipe}/{self._deletions}"
 
@@ -74,8 +78,7 @@ class Updater:
         try:
             turns = self._turns(transcript, project)
         except Failure:
-            # Offline, the tokenizer may be missing. Passages cut by length serve until it is there.
-            self._cutter, self._recipe = Cutter(self._cutter.size), ""
+            self.do_without_tokenizer()
             turns = self._turns(transcript, project)
         return stamp, Update(transcript.header, wing, self._version(stamp, wing), turns)
 

@@ -10,6 +10,7 @@ from mempalace.config import MempalaceConfig
 
 from ..errors import Failure
 from ..models import minilm
+from ..models.download import EMBEDDER
 from ..models.runtime import core_count
 from ..settings import Settings
 from ..support.host_config import read_config
@@ -37,6 +38,10 @@ def _uses_minilm() -> bool:
 def cutter() -> Cutter:
     # MemPalace's other models read more tokens than a drawer has.
     return Cutter(MempalaceConfig().chunk_size, minilm.readable if _uses_minilm() else len)
+
+
+def can_cut_offline() -> bool:
+    return not _uses_minilm() or (EMBEDDER.folder / "tokenizer.json").exists()
 
 
 def recipe() -> tuple[int, bool]:

@@ -14,7 +14,7 @@ from ..settings import Settings
 from ..support import dates
 from ..support.homes import Homes, homes_file
 from ..support.locations import Places
-from ..support.path_matching import belongs_to, fits, matches
+from ..support.path_matching import belongs_to, matches, title_matches
 from ..transcripts.folder import Folder
 from .forget_list import ForgetList, title_hash
 
@@ -143,7 +143,3 @@ def without(transcript: Transcript, keys: set[str]) -> Transcript:
         set_aside=[exchange for exchange in transcript.set_aside if exchange.key not in keys],
         retired=sorted({*keys, *transcript.retired}),
     )
-
-
-def title_matches(title: str, pattern: str) -> bool:
-    return fits(title, f"*{pattern.strip()}*")

@@ -9,7 +9,7 @@ from ..index.reader import Entry
 from ..index.terms import spaced, stems
 from ..palace.metadata import Row, source_of
 from ..support import dates
-from .hit import Hit
+from .hit import LINES, Hit
 from .lookup import Lookup
 from .matches import Matches
 from .query import Query
@@ -129,7 +129,7 @@ class Candidates:
     def _mark_exact(self, candidates: list[Candidate]) -> None:
         for literal in self._query.literals:
             having = [(c, closeness) for c in candidates if (closeness := literal.closeness(c.hit.text))]
-            lines = sum(c.hit.kind in ("error", "command", "file") for c, _ in having)
+            lines = sum(c.hit.kind in LINES for c, _ in having)
             if literal.is_required or (len(having) - lines <= _RARE and len(having) <= _RARE_WITH_LINES):
                 for candidate, closeness in having:
                     candidate.closeness += closeness

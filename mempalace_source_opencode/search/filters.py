@@ -11,8 +11,7 @@ import msgspec
 from mempalace.config import normalize_wing_name
 
 from ..model import Header
-from ..privacy.policy import title_matches
-from ..support.path_matching import canonical, fits, is_under, spellings
+from ..support.path_matching import canonical, fits, is_under, spellings, title_matches
 
 _ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:")
 _PATH = re.compile(r"[/\\]|^~|^\.\.?$|^[A-Za-z]:$")

@@ -4,6 +4,8 @@ import msgspec
 
 # How a note begins when the reranker could not be used.
 NOT_RERANKED = "The hits are not reranked."
+# The kinds of hit that are lines from a tool call.
+LINES = ("error", "command", "file")
 
 
 class Hit(msgspec.Struct, kw_only=True):

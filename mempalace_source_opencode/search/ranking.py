@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from .candidates import Candidate
+from .hit import LINES
 
 Scorer = Callable[[str, Sequence[str]], list[float]]
 
 # Equal weights suit a query with its stop words. Without them, its standard scores are a third larger.
 _WORDS_WEIGHT = 0.75
-_LINES = ("error", "command", "file")
 # The share of their pairs of words that two passages must have in common to count as one.
 _NEARLY_THE_SAME = 0.8
 _MOST_OTHERS = 20
@@ -48,8 +48,8 @@ def fold(candidates: list[Candidate], count: int) -> list[Candidate]:
 def _repeats(candidate: Candidate, better: Candidate) -> bool:
     hit, other = candidate.hit, better.hit
     # One line leads to an exchange as well as several do, but an error is worth showing beside a command.
-    adds_nothing = hit.text in other.text or (other.kind in _LINES and hit.kind != "error")
-    if hit.kind in _LINES and (hit.session, hit.turn) == (other.session, other.turn) and adds_nothing:
+    adds_nothing = hit.text in other.text or (other.kind in LINES and hit.kind != "error")
+    if hit.kind in LINES and (hit.session, hit.turn) == (other.session, other.turn) and adds_nothing:
         return True
     if hit.kind == other.kind == "error" and hit.session != other.session and hit.date != other.date:
         return False  # Each time may have had its own fix.

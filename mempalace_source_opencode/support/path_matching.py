@@ -57,6 +57,10 @@ def matches(header: Header, pattern: str) -> bool:
     return any(fits(level, glob) for level in levels for glob in globs)
 
 
+def title_matches(title: str, pattern: str) -> bool:
+    return fits(title, f"*{pattern.strip()}*")
+
+
 def fits(text: str, glob: str) -> bool:
     """Only `*` and `?` are special, so `[private]` is literal."""
     return fnmatchcase(_folded(text), _folded(glob).replace("[", "[[]"))

@@ -9,6 +9,7 @@ from ..index import database
 from ..index.update import Updater
 from ..index.writer import IndexWriter
 from ..palace.choices import choices_for
+from ..palace.embedding import can_cut_offline
 from ..palace.wings import Wings
 from ..privacy.policy import Policy
 from ..settings import Settings
@@ -36,6 +37,8 @@ def update_index(
             key: plan.goal(key) or REMOVED for key in index.sessions(about) - plan.goals.keys()
         }
         updater = Updater(index, folder, plan.wings, found.choices.value.deleted_drawers)
+        if request.export_only and not can_cut_offline():  # An export never waits for the network.
+            updater.do_without_tokenizer()
         updater.remove(key for key, goal in goals.items() if goal == REMOVED)
         updater.update({key: goal.wing for key, goal in goals.items() if goal != REMOVED}, progress)
         if scope.stores and not scope.is_filtered:

@@ -128,21 +128,41 @@ def test_text_is_found_while_the_palace_is_busy_and_the_index_is_written(store, 
         holder.communicate("\n")
 
 
-def test_an_export_without_the_tokenizer_is_searchable(store, monkeypatch):
-    def offline(text):
-        raise Failure("Cannot download it.")
-
-    monkeypatch.setattr(embedding, "cutter", lambda: Cutter(800, offline))
+def test_an_export_downloads_nothing_and_is_searchable(store, home, monkeypatch):
+    monkeypatch.setattr("mempalace_source_opencode.sync.indexing.can_cut_offline", lambda: False)
+    monkeypatch.setattr(embedding, "cutter", lambda: Cutter(800, pytest.fail))
     store.talk("Prices?", "The centsword.")
     sync(export_only=True)
     assert found_with("centsword", options=AS_IT_IS)
 
 
-def test_forgetting_leaves_no_byte(store, home):
-    def holding(word):
-        files = database.index_file(Places.of()).parent.glob("words.*")
-        return [file.name for file in files if word in file.read_bytes()]
+def test_a_search_builds_it_though_the_tokenizer_cannot_be_fetched(store, monkeypatch):
+    def offline(text):
+        raise Failure("Cannot download it.")
 
+    store.talk("Prices?", "The centsword.")
+    sync(export_only=True)
+    database.discard(Places.of())
+    monkeypatch.setattr(embedding, "cutter", lambda: Cutter(800, offline))
+    assert found_with("centsword")
+
+
+def holding(word):
+    files = database.index_file(Places.of()).parent.glob("words.*")
+    return [file.name for file in files if word in file.read_bytes()]
+
+
+def test_a_new_masking_rule_hides_at_once_and_then_leaves_no_byte(store, home):
+    store.talk("Which tenant?", "The tenant is qzxjkv123.")
+    sync()
+    assert holding(b"zxjkv")
+    home.configure(redact_patterns=[r"qzx\w+"])
+    assert "[masked:" in find("tenant")[0].text
+    sync()
+    assert holding(b"zxjkv") == []
+
+
+def test_forgetting_leaves_no_byte(store, home):
     session = store.talk("Qzxjkvword?", paragraphs("qzxjkv", 5), title="qzxjkvtitle")
     store.talk("Prices?", "The centsword.")
     sync()

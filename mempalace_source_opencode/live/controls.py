@@ -28,12 +28,13 @@ def begin(installation: Installation, ask: Begin) -> Answer:
 def carry_out(installation: Installation, ask: Control) -> str:
     """Returns what to tell the user."""
     places = installation.places
+    unsent = " The words after the command were not sent." if ask.argument.strip() else ""
     match ask.name:
         case "mempalace-off":
             forget.pause(places, ask.session)
             return (
                 "Off the record. Nothing said here is saved until you type /mempalace-on. "
-                "Earlier turns stay in memory; /mempalace-forget removes them too."
+                f"Earlier turns stay in memory; /mempalace-forget removes them too.{unsent}"
             )
         case "mempalace-on":
             forget.resume(places, ask.session)
@@ -42,7 +43,7 @@ def carry_out(installation: Installation, ask: Control) -> str:
                     "This conversation is still not saved, since it is forgotten or your settings exclude it. "
                     f"`mempalace-opencode forget --undo {ask.session}` takes back a forget."
                 )
-            return "Back on the record. What was said meanwhile stays out of memory."
+            return f"Back on the record. What was said meanwhile stays out of memory.{unsent}"
         case "mempalace-forget":
             return _forget(installation, ask)
         case "mempalace-recalled":

@@ -239,7 +239,7 @@ async function server({ client, directory, project }) {
       if (!controls.includes(command)) return
       const notice = await control(place, sessionID, command, argument)
       if (isRun) tell(sessionID, notice, "info")
-      const text = "MemPalace has dealt with this command and shown the user the outcome. Say only: OK."
+      const text = "MemPalace has dealt with this command and shown the user the outcome. Answer it with: OK."
       /** @type {any[]} */
       const shown = [{ text: `[/${command}]` }, { text: notice, ignored: true }, { text, synthetic: true }]
       parts.splice(0, parts.length, ...shown.map((part) => ({ type: "text", ...part })))
@@ -305,7 +305,10 @@ async function setup(ctx) {
   })
   /** @param {import("@opencode/plugin/promise/session").SessionContext} request */
   const remind = async ({ sessionID, system, messages, tools }) => {
-    const said = messages.filter(({ content: [part] }) => !(part?.type === "text" && part.text === NOTICE))
+    // A last one stays, since some providers refuse a request that ends with the model's own words.
+    const said = messages.filter(
+      ({ content: [part] }, index) => !(part?.type === "text" && part.text === NOTICE && messages[index + 1]),
+    )
     messages.splice(0, messages.length, ...said)
     if (MEMORY_FREE || memoryFree.has(ownerOf(sessionID))) {
       for (const name of Object.keys(SETUP.tools)) delete tools[name]

@@ -60,6 +60,8 @@ def test_search_and_read_are_bounded_fenced_and_keep_to_the_project(live, store)
     assert f"/mempalace-forget {ours}" in call("forget", session=ours)
     source = json.dumps({"source_file": f"opencode://{ours}", "dry_run": False})
     assert "Nothing was deleted" in call("tools", name="delete_by_source", arguments=source)
+    drawers = json.dumps({"drawer_ids": [drawer["id"] for drawer in live.home.drawers()]})
+    assert "Only the user" in call("tools", name="delete_drawers", arguments=drawers)
     assert "Give a conversation's id" in window.control("ses_new", "forget", "the invoices")["problem"]
     assert "No conversation has the id" in window.control("ses_new", "forget", "ses_unknown")["problem"]
     assert ours in call("search", query="invoices")

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import msgspec
 
 from ...errors import Failure, UsageFailure
+from ...palace.drawers import ID_PREFIX
 from ...palace.metadata import source_of
 from ...palace.wings import Wings
 from ...privacy.policy import Policy
@@ -47,8 +48,11 @@ class ToolCall:
     def result(self) -> str:
         match tool := tools.parse(self._ask.tool, self._ask.arguments):
             case tools.Search():
-                guard, directory = partial(self._palace.read_within, PALACE_SECONDS), self._ask.directory
-                return self._as_history(finding.search(tool, directory, self._places, self._settings, guard))
+                guard = partial(self._palace.read_within, PALACE_SECONDS)
+                found = finding.search(
+                    tool, self._ask.directory, self._wing, self._places, self._settings, guard
+                )
+                return self._as_history(found)
             case tools.Read():
                 return self._read(tool)
             case tools.Facts():
@@ -151,6 +155,8 @@ class ToolCall:
             raise UsageFailure(f"arguments must be a JSON object: {error}.") from error
         if self._host.writes(name):
             self._refuse_unless_writable()
+            if f'"{ID_PREFIX}' in json.dumps([arguments.get("drawer_id"), arguments.get("drawer_ids")]):
+                raise UsageFailure("Only the user can change or remove a conversation. Use mempalace_forget.")
         if name == "mempalace_mine" and not arguments.get("wing"):
             # MemPalace would name it after the folder, and so put two projects called `api` into one.
             arguments["wing"] = self._wing

@@ -13,19 +13,22 @@ from ...support.text import counted, shorten
 from ..tools import Read, Search
 
 _MOST_FILES = 5
-_WIDER = "This covered one project. Set all_projects to look in every one."
+_WIDER = "This covered this project. Set all_projects to look in every one."
 
 
 def search(
     tool: Search,
     directory: str,
+    wing: str,
     places: Places,
     settings: Settings,
     guard: Callable[[], AbstractContextManager[object]],
 ) -> str:
-    everywhere = not tool.project and (tool.all_projects or tool.session)
+    # The wing also covers the project's other checkouts.
+    is_here = not (tool.project or tool.all_projects or tool.session)
     filters = Filters(
-        projects=[] if everywhere else project_filter(tool.project or ".", directory),
+        projects=project_filter(tool.project, directory) if tool.project else [],
+        wing=wing if is_here else None,
         since=parse_date(tool.since) if tool.since else None,
         until=parse_date(tool.until, end=True) if tool.until else None,
         file=file_filter(tool.file, directory) if tool.file else None,
@@ -48,9 +51,7 @@ def search(
         found = [_line(conversation) for conversation in listed[: tool.limit]]
         if len(listed) > tool.limit:
             notes.append(f"{len(listed) - tool.limit} more fit.")
-    if not found:
-        notes += ["Nothing was found.", "" if everywhere else _WIDER]
-    return "\n\n".join(found + notes)
+    return "\n\n".join([*(found or ["Nothing was found."]), *notes, _WIDER if is_here else ""])
 
 
 def read(tool: Read, places: Places, settings: Settings) -> str:

@@ -20,6 +20,7 @@ DECISION = "Which database should hold the invoices of the shop?"
 ANSWER = "We store the invoices in PostgreSQL, in a schema named quartzledger."
 QUESTION = "Remind me which database holds the invoices of the shop"
 RECALL = "<mempalace-recall>"
+STOCK = {"type": "local", "command": ["mempalace-mcp"]}
 
 
 def repository(live, name="shop"):
@@ -176,6 +177,7 @@ def test_every_tool_that_we_name_is_offered_and_works(live, opencode):
 
 
 def test_the_person_sees_what_was_recalled_and_decides_what_is_kept(live, opencode):
+    opencode.configure(mcp={"memory": STOCK})
     live.set_up()
     shop = repository(live)
     server, window = warm_server(live, opencode, shop), live.window()
@@ -193,6 +195,7 @@ def test_the_person_sees_what_was_recalled_and_decides_what_is_kept(live, openco
         other = server.new_session()
         stored = server.call("POST", f"/session/{other}/message", {"noReply": True, "parts": [notice]})
         assert len(stored["parts"]) == 1
+    until(lambda: [relay for relay in processes_of(live.home, "relay") if relay.cmdline()[-1] == "memory"])
     assert "quartzledger" in server.control(session, "mempalace-recalled")
     assert "quartzledger" in live.home.cli("recalled", session).stdout
     searched = server.command(session, "mempalace-search", "invoices", "A hit says quotedonyx.")
@@ -225,6 +228,7 @@ def test_the_person_sees_what_was_recalled_and_decides_what_is_kept(live, openco
 
 
 def test_a_memory_free_run_is_told_nothing_and_leaves_nothing(live, opencode):
+    opencode.configure(mcp={"memory": STOCK})
     shop = repository(live)
     store = Store(live.home.path / "earlier")
     store.talk(DECISION, ANSWER, directory=shop)
@@ -271,7 +275,10 @@ def test_another_config_folder_and_the_full_list_of_tools(live, opencode):
 
 
 def test_the_users_own_entries_win_and_opencode_works_without_the_worker(live, opencode):
-    opencode.configure(mcp={"mempalace": {"type": "local", "command": [sys.executable, "-c", "'my own'"]}})
+    own = {"type": "local", "command": [sys.executable, "-c", "'my own'"]}
+    opencode.configure(
+        mcp={"mempalace": own, "memory": STOCK | {"environment": {"MEMPALACE_MCP_READ_ONLY": "1"}}}
+    )
     live.home.configure(all_tools=True)
     skill = opencode.config_folder / "skills/mempalace/SKILL.md"
     skill.parent.mkdir(parents=True)
@@ -282,7 +289,11 @@ def test_the_users_own_entries_win_and_opencode_works_without_the_worker(live, o
     live.set_up()
     shop = repository(live)
     server = warm_server(live, opencode, shop)
-    sent = server.say(server.new_session(), "Hello")
+    sent = server.say(
+        server.new_session(), "Hello", Reply(tool="mempalace_note", arguments={"text": "A"}), "No."
+    )
+    assert "read-only" in tool_result(opencode)
+    assert "mempalace_remember" not in sent.system
     # OpenCode 2 reads no such folder.
     assert opencode.is_2 or "My own tool" in json.dumps(sent.body)
     assert "My own skill" in json.dumps(sent.body)
@@ -304,6 +315,7 @@ def test_the_users_own_entries_win_and_opencode_works_without_the_worker(live, o
         server.say(session, DECISION, ANSWER)
         server.say(session, QUESTION, "Still here.")
         messages = server.call("GET", f"/session/{session}/message")
+        assert "did NOT take effect" in server.control(session, "mempalace-off")
         told = "\n".join(message.get("description", "") for message in messages)
     else:
         told = opencode.run(shop, DECISION, ANSWER)

@@ -48,11 +48,7 @@ class ToolCall:
     def result(self) -> str:
         match tool := tools.parse(self._ask.tool, self._ask.arguments):
             case tools.Search():
-                guard = partial(self._palace.read_within, PALACE_SECONDS)
-                found = finding.search(
-                    tool, self._ask.directory, self._wing, self._places, self._settings, guard
-                )
-                return self._as_history(found)
+                return self._search(tool)
             case tools.Read():
                 return self._read(tool)
             case tools.Facts():
@@ -99,6 +95,13 @@ class ToolCall:
             raise Failure(
                 "Nothing was written: this conversation is off the record, or excluded from memory."
             )
+
+    def _search(self, tool: tools.Search) -> str:
+        guard = partial(self._palace.read_within, PALACE_SECONDS)
+        found, remarks = finding.search(
+            tool, self._ask.directory, self._wing, self._places, self._settings, guard
+        )
+        return "\n".join([self._as_history(found) if found else "Nothing was found.", *remarks])
 
     def _read(self, tool: tools.Read) -> str:
         text = self._mask(finding.read(tool, self._places, self._settings))[tool.offset :]

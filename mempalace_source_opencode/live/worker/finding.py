@@ -13,7 +13,7 @@ from ...support.text import counted, shorten
 from ..tools import Read, Search
 
 _MOST_FILES = 5
-_WIDER = "This covered this project. Set all_projects to look in every one."
+_WIDER = "Only this project was searched. Set all_projects to look in every one."
 
 
 def search(
@@ -23,7 +23,8 @@ def search(
     places: Places,
     settings: Settings,
     guard: Callable[[], AbstractContextManager[object]],
-) -> str:
+) -> tuple[str, list[str]]:
+    """What was found, and remarks on the search."""
     # The wing also covers the project's other checkouts.
     is_here = not (tool.project or tool.all_projects or tool.session)
     filters = Filters(
@@ -51,7 +52,7 @@ def search(
         found = [_line(conversation) for conversation in listed[: tool.limit]]
         if len(listed) > tool.limit:
             notes.append(f"{len(listed) - tool.limit} more fit.")
-    return "\n\n".join([*(found or ["Nothing was found."]), *notes, _WIDER if is_here else ""])
+    return "\n".join(found), [*notes, _WIDER] if is_here else notes
 
 
 def read(tool: Read, places: Places, settings: Settings) -> str:

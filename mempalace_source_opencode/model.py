@@ -43,6 +43,8 @@ class Message(msgspec.Struct):
     commands: list[str] = []
     model: str = ""
     undone: bool = False
+    # A pending undo takes its later parts.
+    partly_undone: bool = False
     # OpenCode's migration to 2.x drops such a message, so its absence there is no deletion.
     lost_in_migration: bool = False
     origin: str = ""

@@ -198,8 +198,8 @@ class MessageList:
 
     def _add(self, message: Message, parts: Sequence[Part], *, finished: bool = True) -> None:
         is_hollow = not (parts or message.commands)
-        parts = self._before_revert(message.id, parts)
-        message.undone = self._undone
+        count, parts = len(parts), self._before_revert(message.id, parts)
+        message.undone, message.partly_undone = self._undone, len(parts) < count
         self._streaming = None
         for part in parts:
             if part.type == "text":

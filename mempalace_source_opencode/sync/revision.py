@@ -35,7 +35,7 @@ def next_transcript(
         header = replace(old.header, updated=max(old.header.updated, header.updated))
         exchanges = [exchange for exchange in exchanges if exchange.key not in old.retired]
     fresh = Transcript(header, origins, exchanges, sorted(undone), checkpoints=reading.checkpoints)
-    evidence = Evidence(found.hollow, partial(reading.removals, old.checkpoints if old else {}))
+    evidence = Evidence(found, exchanges, partial(reading.removals, old.checkpoints if old else {}))
     new = revise(old, filtered(fresh, settings, earlier=old), evidence)
     if old:
         _note_missing_turns(report, old, new)

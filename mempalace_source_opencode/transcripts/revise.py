@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from ..model import Block, Checkpoint, Exchange, Removals, Role, Transcript, origin_path
+from ..model import Block, Checkpoint, Copy, Exchange, Removals, Role, Transcript, origin_path
 from ..support.atomic import digest
 from .exchanges import joined_by_speaker
 
@@ -27,14 +27,23 @@ class Cause(Enum):
 class Evidence:
     """Why messages are gone. `ask` queries the store, and is called only if some are."""
 
-    def __init__(self, hollow: Collection[int], ask: Callable[[], Removals]) -> None:
+    def __init__(self, found: Copy, unfiltered: list[Exchange], ask: Callable[[], Removals]) -> None:
         # The times of messages that have lost parts.
-        self.hollow = hollow
+        self.hollow = found.hollow
+        self._undone = {message.time for message in found.messages if message.undone or message.partly_undone}
+        self._texts = {exchange.key: [block.text for block in exchange.blocks] for exchange in unfiltered}
         self._ask = ask
 
     @cached_property
     def _removals(self) -> Removals:
         return self._ask()
+
+    def was_cut(self, exchange: Exchange) -> bool:
+        """Whether OpenCode was asked to undo or remove any of it."""
+        return any(exchange.time <= time <= exchange.reach for time in self._undone | self._removals.times)
+
+    def store_has(self, exchange: Exchange, paragraph: str) -> bool:
+        return any(f"\n\n{paragraph}\n\n" in f"\n\n{text}\n\n" for text in self._texts.get(exchange.key, ()))
 
     def cause(self, time: int) -> Cause:
         removals = self._removals
@@ -129,8 +138,19 @@ class _Revision:
         was_migrated = previous.origin.rpartition("#")[2] != exchange.origin.rpartition("#")[2]
         if was_migrated and cause is not Cause.DELIBERATE:
             return Cause.ACCIDENT
-        # With all its messages in place, it was edited or partly undone.
-        return cause or Cause.DELIBERATE
+        return cause or self._why_thinner(previous, exchange)
+
+    def _why_thinner(self, previous: Exchange, exchange: Exchange) -> Cause:
+        """For an exchange that still has its last message."""
+        if self._evidence.was_cut(previous):
+            return Cause.DELIBERATE
+        then, now = _paragraphs(previous), _paragraphs(exchange)
+        if len(then) <= len(now):
+            return Cause.ACCIDENT  # Its tool calls or their output were pruned.
+        is_reworded = exchange.reach == previous.reach and not now.keys() <= then.keys()
+        is_filtered = any(self._evidence.store_has(exchange, text) for _, text in then.keys() - now.keys())
+        # An edit that only deletes looks like a pruned part.
+        return Cause.DELIBERATE if is_reworded or is_filtered else Cause.UNKNOWN
 
     def _missing(self, exchange: Exchange, undone: set[str]) -> Exchange | None:
         """What stays in search of an exchange that the reading does not have."""

@@ -183,6 +183,46 @@ def test_half_a_pruned_turn_stays_whole_and_single(store, pruned):
     assert exported(session) == ("a A b B c C", "")
 
 
+@pytest.mark.parametrize(
+    "pruning", ["DELETE FROM part", "UPDATE part SET data = json_set(data, '$.state.output', '')"]
+)
+def test_pruned_tool_calls_leave_their_commands_files_and_errors(store, pruning):
+    calls = tool("bash", "error: no rule", exit=1, command="make"), tool("edit", filePath="f")
+    store.turn(session := store.session(), "a", *calls, "A")
+    exported(session)
+    before = Folder(Places.of()).load(session).exchanges[0]
+    store.db.execute(f"{pruning} WHERE json_extract(data, '$.type') = 'tool'")
+    store.turn(session, "b", "B")
+    assert exported(session) == ("a A b B", "")
+    after = Folder(Places.of()).load(session).exchanges[0]
+    assert (after.files, after.commands, after.errors) == (["f"], ["make"], before.errors)
+
+
+def test_a_step_that_is_gone_from_the_middle_of_a_reply_is_set_aside(either):
+    session = either.talk("a", "A")
+    middle, _ = (either.message(session, "assistant", word) for word in ("middle", "last"))
+    exported(session)
+    either.db.execute(f"DELETE FROM {'session_message' if either.is_2 else 'message'} WHERE id = ?", [middle])
+    assert exported(session) == ("a A last", "a A middle last")
+
+
+@pytest.mark.parametrize("how", ["undo a part", "undo a step", "remove a step", "reword"])
+def test_a_reply_that_the_user_shortened_keeps_nothing(store, how):
+    session = store.talk("a", "A")
+    step = store.message(session, "assistant", "kept", "one\n\ntwo")
+    store.message(session, "assistant", "last")
+    exported(session)
+    (*_, (part,)) = store.db.execute("SELECT id FROM part WHERE message_id = ? ORDER BY id", [step])
+    if how == "remove a step":
+        store.delete_message(session, step)
+    elif how == "reword":
+        store.edit(session, step, "other")
+    else:
+        store.undo(session, step, **{"partID": part} if how == "undo a part" else {})
+    standing, set_aside = exported(session)
+    assert "two" not in standing and not set_aside
+
+
 def test_a_deleted_or_edited_message_is_followed(store):
     session = store.talk("a", "A")
     store.turn(session, "b", "B")

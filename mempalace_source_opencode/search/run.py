@@ -63,7 +63,7 @@ def search(
         one.load_models(background, use_vectors=use_vectors, use_reranker=bool(rerank))
         candidates = one.candidates(max(_CANDIDATES, 2 * limit, 2 * rerank), build_index=build_index)
     candidates = ranking.fold(candidates, max(limit, rerank))
-    if rerank and len(candidates) > 1 and is_english(candidates[0].hit.text):
+    if rerank and candidates and is_english(candidates[0].hit.text):
         try:
             candidates = ranking.rerank(parsed.text, candidates, rerank, reranker.scores)
         except Failure as failure:

@@ -129,8 +129,10 @@ def _blocks(prompt, wing, folder, options):
         project = Project(ask, memory.places, settings, IndexReader(connection))
         assert project.wing == wing
         finder = finding.Finder(ask, project, PalaceReader(memory.places, memory.palace), settings)
-        scored = finder.candidates(finding.words_of(prompt, settings))
-        return [passages.render(finder.chosen(scored, threshold), settings)[0] for threshold in THRESHOLDS]
+        scored = finder.candidates(words := finding.words_of(prompt, settings))
+        return [
+            passages.render(finder.chosen(words, scored, threshold), settings)[0] for threshold in THRESHOLDS
+        ]
 
 
 def _first_prompts(documents, wing_of):

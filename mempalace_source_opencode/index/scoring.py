@@ -23,6 +23,8 @@ _CONTEXT_WEIGHT = 0.3
 _LEAST_DEVIATION = 1.0
 # A command or a line of an error counts as this long, or one word in it would beat a whole answer.
 _LEAST_LENGTH = 400
+# Among fewer, a word that is in a handful of passages would pass for a common one.
+_LEAST_PASSAGES = 500
 _MOST_TERMS = 32
 
 
@@ -77,9 +79,12 @@ class WordScores:
         if len(terms) > _MOST_TERMS:
             terms = sorted(terms, key=lambda term: index.frequency(term) or math.inf)[:_MOST_TERMS]
         self.idf: dict[str, float] = {}
+        self._rarity: dict[str, float] = {}
         for term in terms:
             places = self.places(index.occurrences(term))
             self.idf[term], _, _ = (level.add(places) for level in levels)
+            having = int(np.count_nonzero(np.bincount(places)))
+            self._rarity[term] = _idf(having, max(len(self._ids), _LEAST_PASSAGES))
         shares = (1, _CONTEXT_WEIGHT, _CONTEXT_WEIGHT)
         self._weights = [share / level.deviation for share, level in zip(shares, levels, strict=True)]
         self._mean_length = levels[0].mean_length
@@ -107,4 +112,6 @@ class WordScores:
 
     def coverage(self, terms: Collection[str]) -> float:
         """The share of the query that these terms make up, with rare ones counting for more."""
-        return sum(idf for term, idf in self.idf.items() if term in terms) / (sum(self.idf.values()) or 1)
+        return sum(self._rarity[term] for term in self._rarity if term in terms) / (
+            sum(self._rarity.values()) or 1
+        )

@@ -78,6 +78,15 @@ def test_a_passage_comes_labelled_from_another_conversation_of_this_wing(store, 
     assert memory.passages(QUESTION, decision) == memory.passages(QUESTION, fork) == ""
 
 
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_the_very_first_conversation_is_recalled(store, is_loaded):
+    store.talk("Which database should hold the invoices of the shop?", "PostgreSQL, in quartzledger.")
+    sync()
+    memory = Memory(is_loaded=is_loaded)
+    assert "quartzledger" in memory.passages("Remind me which database holds the invoices of the shop")
+    assert memory.passages("Write a haiku about a shop in the autumn rain") == ""
+
+
 def test_an_unrelated_or_empty_prompt_gets_nothing_in_any_language(store, decision):
     store.talk("订单的价格应该怎么保存？", "价格用整数保存，单位是分，因为浮点数会让合计出错。")
     store.talk("Как хранить цены заказов?", "Цены храним целыми числами, в копейках, иначе суммы расходятся.")

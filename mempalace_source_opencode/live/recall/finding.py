@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from ...errors import Busy
 from ...models import reranker
 from ...palace.embedding import Embedder
+from ...search.excerpts import excerpt
 from ...search.filters import Filters
 from ...search.hit import Hit
+from ...search.query import Query
 from ...search.run import search
 from ...settings import Settings
 from ...support.text import storable
@@ -22,7 +24,6 @@ from ...transcripts.injected import is_own_command, without_injected
 from ..ipc.messages import Recall
 from .new_words import ERROR_LINE, Fingerprint, new_words, prompts_in
 from .project import Project
-from .quoting import clipped
 from .reading import PalaceReader
 from .relevance import IDENTIFIER, relevances
 
@@ -69,13 +70,13 @@ class Finder:
 
     def relevant(self, words: str, recent: Iterable[Fingerprint] = ()) -> list[Hit]:
         """The best passages of the wing's other conversations."""
-        return self.chosen(self.candidates(words, recent), self._settings.recall_threshold)
+        return self.chosen(words, self.candidates(words, recent), self._settings.recall_threshold)
 
-    def chosen(self, scored: list[tuple[float, Hit]], threshold: float) -> list[Hit]:
+    def chosen(self, words: str, scored: list[tuple[float, Hit]], threshold: float) -> list[Hit]:
         best = [hit for score, hit in scored if score >= threshold][:MOST_PASSAGES]
-        return [self._with_outcome(hit, best) for hit in best]
+        return [self._with_outcome(hit, best, words) for hit in best]
 
-    def _with_outcome(self, hit: Hit, others: list[Hit]) -> Hit:
+    def _with_outcome(self, hit: Hit, others: list[Hit], words: str) -> Hit:
         """An error, a command or a piece of a paste is of little use without what came of it."""
         if hit.kind in ("conversation", "other") or not hit.turn:
             return hit
@@ -83,7 +84,10 @@ class Finder:
         last = [*self._project.standing_drawers(hit.session, [key], self._palace).values()][-1:]
         if not last or any(last[0] == other.text for other in others):
             return hit
-        return replace(hit, text=f"{clipped(hit.text, _LINE_WIDTH)}\n{masker(self._settings).mask(last[0])}")
+        return replace(
+            hit,
+            text=f"{excerpt(hit.text, Query.of(words), _LINE_WIDTH)}\n{masker(self._settings).mask(last[0])}",
+        )
 
     def candidates(self, words: str, recent: Iterable[Fingerprint] = ()) -> list[tuple[float, Hit]]:
         """With their relevance, best first."""

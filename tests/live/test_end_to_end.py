@@ -55,7 +55,7 @@ def test_what_one_run_says_is_filed_and_reaches_the_next(live, opencode):
     sent = opencode.model.steps[-1]
     assert sent.prompt.index(QUESTION) < sent.prompt.index(RECALL) < sent.prompt.index("quartzledger")
     assert f"{drawer['authored_at'][:10]} | " in sent.prompt
-    assert f"session {drawer['session_id']}]" in sent.prompt
+    assert f"session {drawer['session_id']} | turn 1]" in sent.prompt
     assert len(sent.texts("system")) == 1
     assert "quartzledger" in sent.system
 

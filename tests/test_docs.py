@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import tomllib
 
 import click
 import msgspec
@@ -15,10 +17,11 @@ from mempalace_source_opencode.support.host_config import config_file
 from mempalace_source_opencode.sync.request import Report
 from mempalace_source_opencode.transcripts.format import parse, render
 
-from .helpers.home import BIN, ROOT
-from .helpers.readme import follow_readme
+from .helpers.home import BIN, ROOT, not_on_windows
+from .helpers.readme import examples, follow_readme, write_example_history
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PACKAGE = ROOT / "mempalace_source_opencode"
 
 
 def page(name):
@@ -27,6 +30,46 @@ def page(name):
 
 def test_the_readmes_commands_work(home):
     follow_readme(home, BIN)
+
+
+@not_on_windows("The examples have a POSIX shell's quoting.")
+@pytest.mark.parametrize("name", [file.name for file in PAGES[1:] if examples(file)])
+def test_the_output_that_a_page_shows_is_real(home, name):
+    write_example_history(home)
+    shown = examples(f"docs/{name}")
+    if shown[0][0] != "mempalace-opencode sync":
+        home.cli("sync")
+    for command, output in shown:
+        done = home.cli(*shlex.split(command)[1:])
+        assert (done.stderr + done.stdout).strip() == output, command
+
+
+def test_troubleshooting_quotes_real_messages(home):
+    rows = re.findall(r"^\| (`.*?) \|", page("troubleshooting.md"), re.MULTILINE)
+    quoted = [message for row in rows for message in re.findall("`(.*?)`", row)]
+    said = [file.read_text("utf-8") for file in PACKAGE.rglob("*.py")]
+    said.append(home.run("mempalace", "mine", "--source", "opencode", code=2).stderr)
+    said.append(
+        home.run("mempalace", "mine", "--source", "x", "~", code=2).stderr.replace("'x'", "'opencode'")
+    )
+    assert len(quoted) > 10
+    patterns = {message: ".*".join(map(re.escape, message.split("…"))) for message in quoted}
+    assert [m for m, pattern in patterns.items() if not any(re.search(pattern, text) for text in said)] == []
+
+
+def test_the_architecture_names_real_files_and_the_enforced_layers():
+    text = page("architecture.md")
+    named = re.findall(r"(?:`(\w+)` in )?`(?!tests/)(\w+/[\w/]+\.py)`", text)
+    assert named
+    for constant, file in named:
+        assert not constant or f"\n{constant} = " in (PACKAGE / file).read_text("utf-8"), constant
+        assert (PACKAGE / file).exists(), file
+    table = text.partition("## Packages")[2].partition("\n## ")[0]
+    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", table, re.MULTILINE)))
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["importlinter"][
+        "contracts"
+    ]
+    assert listed == [package for layer in contracts[0]["layers"] for package in layer.split(" | ")]
 
 
 @pytest.mark.parametrize("name", cli.COMMANDS)
@@ -70,15 +113,15 @@ def test_the_example_transcript_is_as_we_write_it():
 
 def test_the_example_settings_are_valid(home):
     home.configure()
-    examples = [e for p in PAGES for e in re.findall(r"```json\n(.*?)```", p.read_text("utf-8"), re.DOTALL)]
-    for example in (example for example in examples if '"sources"' in example):
+    blocks = [e for p in PAGES for e in re.findall(r"```json\n(.*?)```", p.read_text("utf-8"), re.DOTALL)]
+    for example in (example for example in blocks if '"sources"' in example):
         config_file().write_text(example)
         assert load_settings() != Settings()
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
     linked = {}
-    for file in PAGES:
+    for file in [*PAGES, ROOT / "CHANGELOG.md"]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text("utf-8")):
             path = (file.parent / target).resolve() if target else file
             assert path.exists(), (file.name, target)

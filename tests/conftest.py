@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     """Chroma fixes the model's folder when it is imported, and that must not be in the developer's home."""
-    scratch = tempfile.TemporaryDirectory()
+    scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # Windows keeps a mapped model.
     config.add_cleanup(scratch.cleanup)
     home = Home(scratch.name)
     with mock.patch.dict(os.environ, home.env, clear=True):

@@ -8,7 +8,7 @@ import pluggy
 from . import hookspecs
 from .errors import Failure
 
-_BUILT_IN = ("stores.database", "stores.trees", "stores.exports", "transcripts.filters", "palace.wings")
+_BUILT_IN = ("stores.database", "stores.trees", "stores.exports", "palace.wings")
 
 
 @cache

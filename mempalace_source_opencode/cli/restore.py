@@ -42,7 +42,10 @@ def command(session: str | None, places: Places, wait: float, as_json: bool) -> 
     policy = Policy(places, settings)
     if session is None:
         kept = (policy.kept(t) for t in folder.load_all(warn) if t.set_aside and not policy.barred(t.header))
-        _show([turn for t in kept if t for turn in _turns(filtered(t, settings))], as_json=as_json)
+        _show(
+            [turn for t in kept if t for turn in _turns(filtered(t, settings, is_stored=True))],
+            as_json=as_json,
+        )
         return
     session_id = resolve_session(session, folder.ids())
     with folder.locked(session_id):

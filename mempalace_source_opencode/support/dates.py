@@ -57,7 +57,7 @@ def _parse(text: str, end: bool) -> datetime:
 
     present, words = datetime.now(), text.lower()
     if words == "now":
-        return present
+        return local(now())  # Rounding `present` could give a moment that is still to come.
     if day := re.fullmatch(r"(today|yesterday)( .+)?", words):
         words = text = f"{present - relativedelta(days=day[1] == 'yesterday'):%Y-%m-%d}{day[2] or ''}"
     if ago := _AGO.fullmatch(words):

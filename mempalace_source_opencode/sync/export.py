@@ -120,7 +120,9 @@ class Exporter:
         found, settings, before = self._found, self._request.settings, self._found.entry(session_id)
         old = self._folder.load(session_id)
         same_rules = before.rules.startswith(found.reading_rules)
-        new = refiltered = filtered(copy.deepcopy(old), settings) if old and not same_rules else old
+        new = refiltered = (
+            filtered(copy.deepcopy(old), settings, is_stored=True) if old and not same_rules else old
+        )
         if read:
             new = next_transcript(session_id, new, found.catalog, settings, self._report)
         if new and read and forks.is_fork(new) and self._policy.forgotten.reaches_forks:
@@ -129,6 +131,14 @@ class Exporter:
         kept = self._policy.kept(new) if new and (new.exchanges or new.retired) else None
         if new and new.exchanges and not kept and session_id not in self._policy.forgotten.ids:
             forget.record_emptied(self._policy.forgotten, session_id)
+        # A turn that left earlier, as by an undo, can still be in a database's free space.
+        if (
+            old
+            and old.retired
+            and before.rules != found.rules(session_id)
+            and old.header.created < self._policy.forgotten.before
+        ):
+            self._state.add_erasures([session_id])
         if kept != old:
             is_unwanted = refiltered != old or (
                 old and (self._policy.kept(old) != old or has_new_masks(old, kept))

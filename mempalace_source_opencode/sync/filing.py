@@ -153,6 +153,9 @@ class Filer:
                 )
                 self._report.embedded += len(late)
 
+            self._state.add_erasures(
+                self._plan.with_forgotten(rows[key] for key in changes.remove), ["palace"]
+            )
             self._announce(wanted, changes, spent)
             drawers.add(changes.add, [batch.vectors[row.text] for row in changes.add])
             drawers.update(changes.update)

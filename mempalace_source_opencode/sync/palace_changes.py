@@ -89,7 +89,12 @@ def inspect(
         state.set_provisional(
             session_id, {key: value for key, value in provisional.items() if key not in gone}
         )
-    return None if deleted or plan.follow_user_changes(wanted, rows) else rows
+    if deleted or plan.follow_user_changes(wanted, rows):
+        return None
+    # A new fork must not bring back a drawer that the user has deleted from its original.
+    absent = {drawer.id for conversation in wanted for drawer in conversation.drawers} - rows.keys()
+    others = plan.wanted(state.holders_of(absent) - holdings.keys(), report.error, settled=lambda _: None)
+    return None if others and inspect(others, palace, plan, state, report) is None else rows
 
 
 def _start_over_if_emptied(palace: Drawers, state: State) -> None:

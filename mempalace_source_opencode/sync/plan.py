@@ -168,6 +168,11 @@ class Plan:
             is_forgotten or self._folder.stamp(wanted.session_id) != wanted.stamp
         )
 
+    def with_forgotten(self, rows: Iterable[Row]) -> set[str]:
+        """The conversations of rows that must leave no trace. A palace put back from a backup has them again."""
+        hidden = (row for row in rows if not self._found.policy.may_show(row.metadata))
+        return {holder.session_id for row in hidden for holder in row.holders}
+
     def record_deleted(self, drawer_ids: Collection[str], changed: Collection[str] = ()) -> None:
         with self._found.choices.edit() as choices:
             choices.deleted_drawers = sorted({*drawer_ids, *choices.deleted_drawers})

@@ -272,6 +272,10 @@ class State:
         query = f"SELECT id FROM drawers WHERE status = {_CONFIRMED} AND id {_AMONG}"
         return {drawer_id for (drawer_id,) in self._query(query, drawer_ids)}
 
+    def holders_of(self, drawer_ids: Collection[str]) -> set[str]:
+        query = f"SELECT session FROM drawers WHERE status = {_CONFIRMED} AND id {_AMONG}"
+        return {session_id for (session_id,) in self._query(query, drawer_ids)}
+
     def provisional_among(self, drawer_ids: Collection[str]) -> dict[str, str]:
         """Those that we filed through a hub, each with the id that it gave."""
         query = f"SELECT id, provisional_id FROM drawers WHERE status = {_PROVISIONAL} AND id {_AMONG}"

@@ -1,4 +1,4 @@
-"""The way that every filter is applied: the plugins' hooks, then masking, then shortening."""
+"""The way that every filter is applied: the plugins' hooks, removing injected text, masking, shortening."""
 
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
@@ -6,14 +6,13 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from ..hookspecs import hookimpl
 from ..model import Exchange, Header, Transcript
 from ..plugins import hooks, installed
 from ..settings import Settings
 from ..support.atomic import digest
 from ..support.text import shorten
 from .exchanges import joined_by_speaker
-from .injected import KEEPING_VERSION, remove_injected
+from .injected import KEEPING_VERSION, may_be_unbounded, remove_injected
 from .masking import MARKER, RULES_VERSION, Masker
 from .masking.echoes import Echoes, asked_for
 from .masking.masker import mask_echoes
@@ -37,11 +36,6 @@ def _masker(patterns: tuple[str, ...], allow: tuple[str, ...], enabled: bool) ->
 
 def masker(settings: Settings) -> Masker:
     return _masker(tuple(settings.redact_patterns), tuple(settings.redact_allow), settings.redact)
-
-
-@hookimpl(trylast=True)
-def filter_exchange(exchange: Exchange) -> None:
-    remove_injected(exchange)
 
 
 def masked_header(header: Header, settings: Settings) -> Header:
@@ -68,10 +62,13 @@ def for_query(text: str, settings: Settings) -> str:
     return MARKER.sub(" ", masked).strip()
 
 
-def filtered(transcript: Transcript, settings: Settings, earlier: Transcript | None = None) -> Transcript:
+def filtered(
+    transcript: Transcript, settings: Settings, earlier: Transcript | None = None, *, is_stored: bool = False
+) -> Transcript:
     """Changes it in place. An exchange that the filters leave without content is retired.
 
     `earlier` has been through the present filters. It only saves work: the result is the same without it.
+    `is_stored`: it comes from its file, and not from a store.
     """
     mask, title = masker(settings), transcript.header.title
     exchanges = [*transcript.exchanges, *transcript.set_aside]
@@ -84,8 +81,9 @@ def filtered(transcript: Transcript, settings: Settings, earlier: Transcript | N
         if not settings.keep_errors:
             exchange.errors = []
         # Text that is the same as its filtered self had nothing masked.
-        if not (old and _content(old) == _content(exchange)):
+        if not (old and _content(old) == _content(exchange)) or may_be_unbounded(exchange):
             hooks().filter_exchange(exchange=exchange, settings=settings)
+            remove_injected(exchange, is_joined=is_stored)
             exchange.blocks = joined_by_speaker(exchange.blocks)
             secrets += _mask(exchange, mask, clean=set(texts_of(old)) if old else ())
             changed.append(exchange)

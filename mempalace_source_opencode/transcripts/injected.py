@@ -38,7 +38,10 @@ class Tag(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """Text that a pattern matches from the start of a message. Only messages with the `hint` are tried."""
+    """Text that a pattern matches from the start of a message. Only messages with the `hint` are tried.
+
+    A group `unbounded` has no mark at one end: it is taken to reach the edge of its part.
+    """
 
     roles: tuple[Role, ...]
     hint: str
@@ -129,8 +132,7 @@ _DIRECTIVE = rf"""(?x) (?:(?:ultrawork|ulw)\s++)? \[SYSTEM[ ]DIRECTIVE:[ ]OH-MY-
     (?: .*? (?-x:{_INTERNAL})
       | .*? ^\[Status:[^\n]*+ \s*+ (?:Remaining[ ]tasks:\s*+ (?:-[ ]{_LINES})*+ \s*+)?
       | .*? {_RULE}
-      | .* \n\n (?=[^\n]*[?？]\s*\Z)                                          # A question about it
-      | .* )
+      | (?P<unbounded> .* \n\n (?=[^\n]*[?？]\s*\Z) | .* ) )                  # Up to a question about it
 """
 _SLASH_COMMAND = r"""(?x) <auto-slash-command>\s*+ \#[ ]/(?P<name>\S++)[ ]Command\b
     (?= (?: .{0,2000}? ^\*\*User[ ]Arguments\*\*:[ ]
@@ -143,7 +145,7 @@ _INSTRUCTION = r"""(?x) <(?P<kind>command|skill)-instruction>\r?\n
     (?: <session-context> (?>.*?</session-context>) \s*+ )?
     (?: <(?P<request>user-request|user-task)> (?P<words>.*?) </(?P=request)> \s*+ )?
 """
-_SKILL = r"""(?x) .*? \n\r?\n (?P<footer>Base[ ]directory[ ]for[ ]this[ ]skill:[ ]) (?P<name>[^\n]++) \n
+_SKILL = r"""(?x) (?P<unbounded>.*?) \n\r?\n (?P<footer>Base[ ]directory[ ]for[ ]this[ ]skill:[ ]) (?P<name>[^\n]++) \n
     Relative[ ]paths[ ]in[ ]this[ ]skill [^\n]*+ (?:\n\r?\n|\s*+\Z)
 """
 # Up to the end of the last memory. Plain paragraphs after that may be the person's.
@@ -167,10 +169,15 @@ FORMS: tuple[Tag | Shape, ...] = (
     # Modes and nudges: oh-my-openagent's, unless another is named.
     Shape(_PROMPTS, "[SYSTEM DIRECTIVE: ", _DIRECTIVE),
     Shape(_PROMPTS, "<!-- OMO_INTERNAL_", rf"<system-reminder>(?>.*?^{_INTERNAL})"),
-    Shape(_PROMPTS, "<!-- OMO_INTERNAL_", rf"(?>.*?^(?P<mark>{_INTERNAL}))\Z", _unless_shown),
+    Shape(_PROMPTS, "<!-- OMO_INTERNAL_", rf"(?>(?P<unbounded>.*?)^(?P<mark>{_INTERNAL}))\Z", _unless_shown),
     Shape(_PROMPTS, "[BACKGROUND TASK", rf'\[BACKGROUND TASK COMPLETED\] Task "{_LINES}\s*+'),
     Shape(_PROMPTS, "-mode]", rf"{_MODE}.*?{_RULE}"),
-    Shape(_PROMPTS, "-mode]", rf"(?P<words>.*?){_RULE}{_MODE}(?:MAXIMIZE SEARCH|ANALYSIS MODE).*", _before),
+    Shape(
+        _PROMPTS,
+        "-mode]",
+        rf"(?P<words>.*?){_RULE}{_MODE}(?:MAXIMIZE SEARCH|ANALYSIS MODE)(?P<unbounded>.*)",
+        _before,
+    ),
     Shape(
         _PROMPTS, "-mode>", rf"<((?:ultrawork|search|analyze|hyperplan)-mode)>\r?\n.*?^</\1>(?:{_RULE}|\s*+)"
     ),
@@ -204,9 +211,13 @@ FORMS: tuple[Tag | Shape, ...] = (
         for name in ("think", "thinking", "thought", "reasoning", "seed:think", "mm:think")
     ),
     Tag(_REPLIES, "THINK", "[]", can_be_example=True, is_reasoning=True),
-    Shape(_REPLIES, "</think>", ".*?</think>.*", _answers),  # The server's template supplied the opening tag.
+    Shape(
+        _REPLIES, "</think>", "(?P<unbounded>.*?)</think>.*", _answers
+    ),  # The server's template supplied the opening tag.
     Shape(_REPLIES, "<think>", rf"<think>(?! )(?!.*</think>)\n?{_LINES}*+\s*+\Z"),  # Cut short.
 )
+
+_UNBOUNDED_HINTS = {form.hint for form in FORMS if isinstance(form, Shape) and "<unbounded>" in form.pattern}
 
 # How the templates of our own commands begin.
 _OWN_COMMANDS = (
@@ -231,9 +242,16 @@ def is_own_command(words: str) -> bool:
     return bool(re.match(rf'\s*+"?(?:{"|".join(_OWN_COMMANDS)})', words))
 
 
-def remove_injected(exchange: Exchange) -> None:
+def may_be_unbounded(exchange: Exchange) -> bool:
+    return any(hint in block.text for block in exchange.blocks for hint in _UNBOUNDED_HINTS)
+
+
+def remove_injected(exchange: Exchange, *, is_joined: bool = False) -> None:
+    """`is_joined`: from a transcript, where a blank line may be the edge of a part with real words beyond it."""
     parts = list(takewhile(lambda block: block.role == "user", exchange.blocks))
-    prompt = joined_by_speaker(Block("user", without_injected(part.text)) for part in parts)
+    prompt = joined_by_speaker(
+        Block("user", without_injected(part.text, is_joined=is_joined)) for part in parts
+    )
     words = prompt[0].text if prompt else ""
     if is_own_command(words):
         # The reply quotes the palace. Filed, the quotation would outlive its source.
@@ -242,16 +260,16 @@ def remove_injected(exchange: Exchange) -> None:
     exchange.blocks[: len(parts)] = prompt
     for block in exchange.blocks:
         if block.role == "assistant":
-            block.text = without_injected(block.text, "assistant", words)
+            block.text = without_injected(block.text, "assistant", words, is_joined=is_joined)
 
 
-def without_injected(text: str, role: Role = "user", prompt: str = "") -> str:
+def without_injected(text: str, role: Role = "user", prompt: str = "", *, is_joined: bool = False) -> str:
     """The speaker's own words, verbatim. Applying it again changes nothing. A reply comes with its `prompt`."""
     # Plugins stack, each around the others' text, so removing one form can bring another to the edge.
     words = text
     for _ in range(_MOST_LAYERS):
         forms = [form for form in FORMS if role in form.roles and _may_apply(form, words, prompt)]
-        shorter = _without_shapes(words, [form for form in forms if isinstance(form, Shape)])
+        shorter = _without_shapes(words, [form for form in forms if isinstance(form, Shape)], is_joined)
         shorter = _without_blocks(
             shorter, {form.name: form for form in forms if isinstance(form, Tag)}, prompt
         )
@@ -269,13 +287,15 @@ def _may_apply(form: Tag | Shape, text: str, prompt: str) -> bool:
     return form.hint in text and not (form.hint.endswith("think>") and "think>" in prompt)
 
 
-def _without_shapes(text: str, shapes: Sequence[Shape]) -> str:
+def _without_shapes(text: str, shapes: Sequence[Shape], is_joined: bool) -> str:
     for shape in shapes:
         # `opencode run` puts a prompt in quotes.
         body = text.lstrip()
         quote = '"' if body.startswith('"') and body.endswith('"') and shape.roles == _PROMPTS else ""
         body = body[1:-1] if quote else body
         found = re.match(shape.pattern, body, re.DOTALL | re.MULTILINE)
+        if found and is_joined and "\n\n" in (found.groupdict().get("unbounded") or ""):
+            continue
         if found and (kept := shape.kept(found)) is not None:
             words = kept + body[found.end() :]
             text = f"{quote}{words}{quote}" if words.strip() else ""

@@ -43,7 +43,7 @@ class Evidence:
         return any(exchange.time <= time <= exchange.reach for time in self._undone | self._removals.times)
 
     def store_has(self, exchange: Exchange, paragraph: str) -> bool:
-        return any(f"\n\n{paragraph}\n\n" in f"\n\n{text}\n\n" for text in self._texts.get(exchange.key, ()))
+        return any(f"\n{paragraph}\n" in f"\n{text}\n" for text in self._texts.get(exchange.key, ()))
 
     def cause(self, time: int) -> Cause:
         removals = self._removals

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 
 import pytest
 
@@ -204,3 +205,29 @@ def test_a_token_in_a_folder_reaches_no_wing_and_no_file(home, store):
         assert_gone(home, token[4:16], token[4:16].lower())
         for folder in (home.data, home.state, home.palace):
             shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("case", ["undone earlier", "forgotten with 0.1.0", "the palace is put back"])
+def test_no_byte_stays_of_what_was_said_before_a_forgotten_date(home, store, case):
+    session = store.talk("zorbearly?", "zorbearly.")
+    store.clock += 2 * dates.DAY
+    command = ("forget", "--before", f"{dates.local(store.clock - dates.DAY):%Y-%m-%d}", "--yes")
+    store.turn(session, "late?", "late.")
+    run = partial(released, home) if "0.1.0" in case else home.cli
+    run("sync")
+    backup = shutil.copytree(home.palace, home.path / "backup")
+    if case == "undone earlier":
+        store.undo(session, store.messages(session)[0])
+        store.turn(session, "late?", "late.")
+        run("sync")
+    run(*command)
+    if case == "the palace is put back":
+        shutil.rmtree(home.palace)
+        shutil.copytree(backup, home.palace)
+    home.cli("sync")
+    assert len(home.drawers()) == 1
+    assert_gone(home, "zorbearly")
+
+
+def test_now_is_never_in_the_future():
+    assert all(dates.parse_date("now") <= dates.now() for _ in range(100))

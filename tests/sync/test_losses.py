@@ -7,6 +7,7 @@ import pytest
 from mempalace.palace import get_backend_for_palace
 
 from ..helpers.pipeline import collection, drawers, having, let_go, sync, texts
+from ..helpers.released import released
 from ..helpers.store import Store
 
 
@@ -114,3 +115,33 @@ def test_another_time_zone_dates_nothing_anew(home, store, two_talks):
     for command in ("sync", "verify"):
         home.cli(command, env={"TZ": "Asia/Kathmandu"})
     assert before.items() < {drawer["id"]: drawer["filed_at"] for drawer in home.drawers()}.items()
+
+
+@pytest.mark.parametrize("store_is_gone", [False, True])
+def test_new_rules_for_injected_text_take_no_real_words_from_an_old_transcript(home, store, store_is_gone):
+    skill = "Boiler.\n\nplate.\n\nBase directory for this skill: /s/debug\nRelative paths in this skill.\n\nWhy?"
+    session = store.session()
+    for parts in (["ownfirst", skill], ["ownsecond", "Boiler.\n<!-- OMO_INTERNAL_INITIATOR -->"], [skill]):
+        store.message(session, "user", *parts)
+        store.message(session, "assistant", "ownstep")
+        store.message(session, "assistant", "Boiler.</think>ownanswer")
+    released(home, "export")
+    if store_is_gone:
+        store.delete(session)
+    assert sync(export_only=True).notes == []
+    content = (home.transcripts / f"{session}.md").read_text("utf-8")
+    assert [content.count(f"own{word}") for word in ("first", "second", "step", "answer")] == [1, 1, 3, 3]
+    assert store_is_gone or "Boiler" not in content
+
+
+@pytest.mark.parametrize("turns", [2, 40])
+def test_a_new_fork_does_not_bring_back_a_drawer_that_the_user_deleted(home, store, turns):
+    session = store.session()
+    for number in range(turns):
+        store.turn(session, f"turn{number}?", "ok")
+    sync()
+    collection().delete(ids=[having("turn0?")[0]["id"]])
+    sync(sessions=[store.fork(session)], unattended=True)
+    assert not having("turn0?") and having("turn1?")
+    home.cli("verify", "--restore-deleted", "--yes")
+    assert having("turn0?")

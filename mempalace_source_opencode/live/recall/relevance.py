@@ -32,7 +32,7 @@ class _Weights(NamedTuple):
 _WEIGHTS = {
     (True, True): _Weights(0.15, 0.02, 0.64),
     (True, False): _Weights(0.125, 0, 0.76),
-    (False, True): _Weights(0, 0.04, 0.19),
+    (False, True): _Weights(0, 0.04, 0.25),
     (False, False): _Weights(0, 0, 0.47),
 }
 # Too little to pass without some of the prompt's words.

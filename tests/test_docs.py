@@ -4,10 +4,12 @@ import json
 import re
 import shlex
 import tomllib
+from contextlib import closing
 
 import click
 import msgspec
 import pytest
+from mempalace.knowledge_graph import KnowledgeGraph
 
 from mempalace_source_opencode import cli, hookspecs
 from mempalace_source_opencode.errors import Exit
@@ -19,6 +21,7 @@ from mempalace_source_opencode.transcripts.format import parse, render
 
 from .helpers.home import BIN, ROOT, not_on_windows
 from .helpers.readme import examples, follow_readme, write_example_history
+from .helpers.recall import Memory
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PACKAGE = ROOT / "mempalace_source_opencode"
@@ -42,6 +45,18 @@ def test_the_output_that_a_page_shows_is_real(home, name):
     for command, output in shown:
         done = home.cli(*shlex.split(command)[1:])
         assert (done.stderr + done.stdout).strip() == output, command
+
+
+def test_the_briefing_and_the_passage_shown_are_real(home):
+    write_example_history(home)
+    home.cli("sync")
+    memory, text = Memory(), page("recall.md")
+    with closing(KnowledgeGraph(str(memory.palace.graph))) as graph:
+        graph.add_triple("shop_api", "database", "PostgreSQL", valid_from="2026-03-02")
+    briefing, passage = re.findall(r"```text\n(.*?)\n```", text, re.DOTALL)
+    answer = memory.ask(re.search(r'"(.*)" gets:', text)[1], directory="/home/you/shop-api")
+    assert briefing in answer.briefing
+    assert answer.text == passage
 
 
 def test_troubleshooting_quotes_real_messages(home):

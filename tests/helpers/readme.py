@@ -49,7 +49,7 @@ def write_example_history(home):
             pool,
             "Checkout hangs at lunchtime. Staging has DB_PASSWORD=made-up-for-the-manual.",
             tool("bash", "OperationalError: too many clients already", exit=1, command="pytest tests/load"),
-            "Each request opened its own database connection. They share a pool of 20 now.",
+            "Each request opened its own database connection. I gave them a pool of 20.",
         )
         blog = begin(store, "ses_c17d62e0", "Choose a site generator", "blog", "2026-05-02 19:05")
         store.turn(

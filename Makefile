@@ -13,8 +13,7 @@ test: .venv/installed-dev node_modules/installed
 	$(BIN)/pytest --numprocesses=2 $(ARGS)
 
 # Emulation is slow, so by default these run only what differs on that system. ARGS chooses other tests.
-WINDOWS_TESTS := tests/support tests/cli/test_any_system.py tests/live/test_end_to_end.py \
-	-k "not end_to_end or one_run"
+WINDOWS_TESTS := tests/support tests/cli/test_any_system.py tests/live/test_any_system.py
 ARM_TESTS := tests/models tests/cli/test_any_system.py -k "own_check or models_authors or demo"
 
 test-windows: .venv/installed-dev

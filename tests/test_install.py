@@ -12,7 +12,9 @@ import pytest
 from .helpers.home import BIN, ROOT
 from .helpers.readme import follow_readme, shell_commands
 
-ROWS = re.findall(r"^\| (.*MemPalace.*) \| `(.*)` \|$", (ROOT / "docs/install.md").read_text(), re.MULTILINE)
+ROWS = re.findall(
+    r"^\| (.*MemPalace.*) \| `(.*)` \|$", (ROOT / "docs/install.md").read_text("utf-8"), re.MULTILINE
+)
 INSTALLERS = {"uv": "uv tool install", "pipx": "pipx install", "pip": "pip install"}
 
 

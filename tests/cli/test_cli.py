@@ -77,7 +77,7 @@ def test_quiet_is_silent_and_the_log_has_the_run(home, store):
     store.talk("one", "two")
     done = home.cli("sync", "--quiet")
     assert done.stdout + done.stderr == ""
-    assert "1 drawers written" in (home.state / "sync.log").read_text()
+    assert "1 drawers written" in (home.state / "sync.log").read_text("utf-8")
 
 
 @not_on_windows("Needs a POSIX terminal")

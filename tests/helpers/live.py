@@ -102,4 +102,4 @@ class Live:
         return until(lambda: len(found := processes_of(self.home, "worker")) == 1 and found[0])
 
     def transcripts(self):
-        return "\n".join(file.read_text() for file in self.home.transcripts.rglob("*.md"))
+        return "\n".join(file.read_text("utf-8") for file in self.home.transcripts.rglob("*.md"))

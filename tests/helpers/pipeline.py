@@ -53,7 +53,7 @@ def let_go(palace):
 
 
 def assert_as_expected(store, found):
-    expected = json.loads((store / "expected.json").read_text())
+    expected = json.loads((store / "expected.json").read_text("utf-8"))
     assert [word for word in expected["present"] if not having(word, found)] == []
     assert [word for word in expected["once"] if len(having(word, found)) != 1] == []
     assert [word for word in expected["absent"] if word in json.dumps(found)] == []

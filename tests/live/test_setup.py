@@ -45,16 +45,16 @@ def problems(live, code=1):
 
 def test_setup_can_be_repeated_and_uninstall_keeps_the_data(live, crontab):
     live.home.cli("setup", input="y\n")
-    written = live.plugin.stat().st_mtime_ns, crontab.read_text()
+    written = live.plugin.stat().st_mtime_ns, crontab.read_text("utf-8")
     live.home.cli("setup", "--yes")
-    assert (live.plugin.stat().st_mtime_ns, crontab.read_text()) == written
-    assert "mempalace" in crontab.read_text()
+    assert (live.plugin.stat().st_mtime_ns, crontab.read_text("utf-8")) == written
+    assert "mempalace" in crontab.read_text("utf-8")
     # Whether a cron daemon runs is up to the machine.
     assert set(problems(live, code=None)) <= {"timer"}
 
     live.home.cli("uninstall")
     assert not live.plugin.exists()
-    assert "mempalace" not in crontab.read_text()
+    assert "mempalace" not in crontab.read_text("utf-8")
     assert len(live.home.drawers()) == 2
     assert "shopgold" in live.transcripts()
     assert "Neither" in live.home.cli("uninstall").stdout
@@ -98,7 +98,7 @@ def test_a_stock_server_is_replaced_only_if_wanted_and_the_config_is_never_touch
     live.home.cli("setup", *flags, input="y\ny\n")
     assert live.installation.replaced == {"mempalace": ["/opt/bin/mempalace-mcp"]}
     assert "filed twice" in problems(live)["neighbours"]
-    assert config.read_text() == CONFIG
+    assert config.read_text("utf-8") == CONFIG
 
 
 @pytest.mark.parametrize(

@@ -163,10 +163,10 @@ def test_an_upgrade_replaces_the_worker_and_the_plugin(live):
     window.send(ask="status")
     old = live.worker()
     for name, line in (("__init__.py", "# newer\n"), ("live/plugin.js", "// newer\n")):
-        (package / name).write_text((package / name).read_text() + line)
+        (package / name).write_text((package / name).read_text("utf-8") + line)
     assert "briefing" in window.recall("ses_after", live.project())
     assert live.worker() != old
-    until(lambda: live.plugin.read_text().endswith("// newer\n"))
+    until(lambda: live.plugin.read_text("utf-8").endswith("// newer\n"))
 
 
 def test_uninstall_ends_the_worker_for_good(live, store, no_schedulers):

@@ -26,7 +26,7 @@ SAMPLES = [
     "ok",
     "> Why is the deploy slow?\n\nThe image is rebuilt from scratch, because `COPY . .` comes before `npm ci`.",
     "価格は整数のセントで保存します。浮動小数点数では合計がずれるからです。" * 4,
-    (ROOT / "pyproject.toml").read_text()[:700],
+    (ROOT / "pyproject.toml").read_text("utf-8")[:700],
     paragraphs("long", 5),
     # Repetition is the worst case for 8 bits, since its rounding errors add up.
     *(unit * 120 for unit in ("- ", "... ", "0 ", "😀 ")),

@@ -120,8 +120,8 @@ def test_closets_hallways_tunnels_and_the_write_log_lose_it_too(home, back_end):
     home.run(sys.executable, "-c", delete)
     cmd_compress(Namespace(palace=palace, config=None, wing=None, dry_run=False))
     log = home.palace.parent / "wal/write_log.jsonl"
-    assert "Zebutitle" in log.read_text()
-    entries = len(log.read_text().splitlines())
+    assert "Zebutitle" in log.read_text("utf-8")
+    entries = len(log.read_text("utf-8").splitlines())
 
     drawers = open_to_write(palace)
     drawers.remove(secret)
@@ -133,7 +133,7 @@ def test_closets_hallways_tunnels_and_the_write_log_lose_it_too(home, back_end):
     assert closets["gone_9"].metadata["title"] == "[masked]"
     assert [(h["entity_a"], h["entity_b"]) for h in list_hallways()] == [("CartStore", "OrderView")]
     assert list_tunnels() == []
-    assert len([json.loads(line) for line in log.read_text().splitlines()]) == entries
+    assert len([json.loads(line) for line in log.read_text("utf-8").splitlines()]) == entries
 
 
 @in_files

@@ -46,7 +46,9 @@ def observe(home):
 def test_no_other_module_imports_a_private_name():
     private_import = re.compile(r"from mempalace\b[\w.]*(\._\w+.* import|.* import [^\n]*\b_\w)")
     files = (ROOT / "mempalace_source_opencode").rglob("*.py")
-    assert {file.parent.name for file in files if private_import.search(file.read_text())} == {"private"}
+    assert {file.parent.name for file in files if private_import.search(file.read_text("utf-8"))} == {
+        "private"
+    }
 
 
 def test_only_a_dry_run_hands_the_adapter_the_stand_in(observe):

@@ -58,7 +58,7 @@ def test_a_mutated_export(home, name):
     @given(st.sampled_from(exports), st.data())
     def check(export, data):
         (file := home.path / "mutated.json").write_text(
-            json.dumps(mutated(json.loads(export.read_text()), data))
+            json.dumps(mutated(json.loads(export.read_text("utf-8")), data))
         )
         outcomes.append(was_read(file))
 

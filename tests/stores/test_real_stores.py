@@ -128,5 +128,5 @@ def shape(value, named_by_data=False):
 def test_the_example_state_has_the_shape_of_a_real_one(home, store):
     store.talk("Why cents?", "Floats drift.")
     sync()
-    real = json.loads(next(home.state.rglob("sync_state.json")).read_text())
-    assert shape(json.loads((ROOT / "sync_state.example.json").read_text())) == shape(real)
+    real = json.loads(next(home.state.rglob("sync_state.json")).read_text("utf-8"))
+    assert shape(json.loads((ROOT / "sync_state.example.json").read_text("utf-8"))) == shape(real)

@@ -75,7 +75,7 @@ def test_a_stdio_server_is_named_and_nothing_is_lost(home, store, session):
     store.turn(session, "second?", "second.")
     with stdio_server(home) as server:
         assert f"PID {server.pid}" in home.cli("sync", "--wait", 0.2, code=75).stderr
-        assert "second." in (home.transcripts / f"{session}.md").read_text()
+        assert "second." in (home.transcripts / f"{session}.md").read_text("utf-8")
         status = home.json("status")
         assert f"PID {server.pid}" in status["holder"]
         assert status["waiting_since"] and status["way_out"] and not status["overdue"]
@@ -89,7 +89,7 @@ def test_a_stdio_server_is_named_and_nothing_is_lost(home, store, session):
         for loud in (
             home.cli(*timer, code=75).stderr,
             home.cli("status").stdout,
-            (home.state / "sync.log").read_text(),
+            (home.state / "sync.log").read_text("utf-8"),
         ):
             assert "CAPTURE IS BEHIND" in loud
 

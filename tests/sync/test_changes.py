@@ -373,7 +373,7 @@ def test_an_export_as_people_save_it(home, export, encoding, start):
     sync(export)
     before = texts()
     resaved = home.path / "Saved.JSON"
-    resaved.write_text(start + export.read_text(), encoding=encoding, newline="\r\n")
+    resaved.write_text(start + export.read_text("utf-8"), encoding=encoding, newline="\r\n")
     let_go(home.palace)
     shutil.rmtree(home.palace)
     shutil.rmtree(home.data)
@@ -384,7 +384,7 @@ def test_an_export_as_people_save_it(home, export, encoding, start):
 def test_a_sanitized_export_never_replaces_real_text(export):
     sync(export)
     before = texts()
-    document = json.loads(export.read_text())
+    document = json.loads(export.read_text("utf-8"))
     document["info"]["time"]["updated"] += 1
     for part in (part for message in document["messages"] for part in message["parts"] if "text" in part):
         part["text"] = f"[redacted:text:{part['id']}]"
@@ -394,7 +394,7 @@ def test_a_sanitized_export_never_replaces_real_text(export):
 
 
 def test_an_export_with_one_message_id_throughout_and_one_cut_short(export):
-    document = json.loads(export.read_text())
+    document = json.loads(export.read_text("utf-8"))
     for message in document["messages"]:
         message["info"]["id"] = "msg_same"
     export.write_text(json.dumps(document))
@@ -408,7 +408,7 @@ def test_an_export_shared_among_processes_equals_a_plain_one(home, store, monkey
     for number in range(9):
         store.turn(store.session(), f"DB_PASSWORD=hunter{number}x", tool("bash", command="make"), "Done.")
     plain = sync(export_only=True)
-    transcripts = {file.name: file.read_text() for file in home.transcripts.iterdir()}
+    transcripts = {file.name: file.read_text("utf-8") for file in home.transcripts.iterdir()}
     for folder in (home.data, home.state):
         shutil.rmtree(folder)
     monkeypatch.setattr(sharing, "SHARE", 3)
@@ -418,4 +418,4 @@ def test_an_export_shared_among_processes_equals_a_plain_one(home, store, monkey
     with mock.patch.object(Folder, "save", autospec=True, side_effect=Folder.save) as saved_here:
         assert sync(export_only=True) == plain
     assert saved_here.call_count == (9 if others_fail else 3)
-    assert {file.name: file.read_text() for file in home.transcripts.iterdir()} == transcripts
+    assert {file.name: file.read_text("utf-8") for file in home.transcripts.iterdir()} == transcripts

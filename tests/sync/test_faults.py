@@ -47,7 +47,7 @@ def clean_backfill(home):
 
 def writes(home):
     mark = home.palace / "opencode_source.json"
-    return mark.read_text() if mark.exists() else ""
+    return mark.read_text("utf-8") if mark.exists() else ""
 
 
 def test_kills_at_any_moment(home, store):
@@ -128,7 +128,7 @@ def test_opencode_never_meets_our_lock(home, store):
         done.set()
         writer.join()
     assert failures == []
-    assert "again." in (home.transcripts / f"{session}.md").read_text()
+    assert "again." in (home.transcripts / f"{session}.md").read_text("utf-8")
 
 
 def test_no_transaction_is_open_while_embedding(store, monkeypatch):
@@ -228,6 +228,6 @@ def test_a_damaged_page_costs_only_its_conversations(home, store, counts_events)
 def test_a_transcript_from_a_later_release_is_left_alone(home, store):
     file = home.transcripts / f"{store.talk('one', 'two')}.md"
     sync()
-    file.write_text(later := file.read_text().replace("transcript 2", "transcript 3"))
+    file.write_text(later := file.read_text("utf-8").replace("transcript 2", "transcript 3"))
     assert "Upgrade" in sync(code=3, limit=9).errors[0]
-    assert (file.read_text(), len(texts())) == (later, 1)
+    assert (file.read_text("utf-8"), len(texts())) == (later, 1)

@@ -119,7 +119,9 @@ def test_another_time_zone_dates_nothing_anew(home, store, two_talks):
 
 @pytest.mark.parametrize("store_is_gone", [False, True])
 def test_new_rules_for_injected_text_take_no_real_words_from_an_old_transcript(home, store, store_is_gone):
-    skill = "Boiler.\n\nplate.\n\nBase directory for this skill: /s/debug\nRelative paths in this skill.\n\nWhy?"
+    skill = (
+        "Boiler.\n\nplate.\n\nBase directory for this skill: /s/debug\nRelative paths in this skill.\n\nWhy?"
+    )
     session = store.session()
     for parts in (["ownfirst", skill], ["ownsecond", "Boiler.\n<!-- OMO_INTERNAL_INITIATOR -->"], [skill]):
         store.message(session, "user", *parts)

@@ -22,7 +22,7 @@ class NotFiled(msgspec.Struct):
 
 
 def not_filed(found: Survey, with_drawers: Container[str], palace: str) -> list[NotFiled]:
-    entries = (found.entry(key) for key in found.elsewhere if key not in with_drawers)
+    entries = (entry for key, entry in found.elsewhere.items() if key not in with_drawers)
     stores = Counter(_store(entry.origins[0]) for entry in entries if entry.exchanges)
     option = [] if palace == Places.of().palace else ["--palace", palace]
     return [

@@ -2,10 +2,9 @@ from collections import Counter
 
 import click
 
+from ..audit.comparison import MISSING, Findings
 from ..audit.verify import (
-    MISSING,
     NO_VECTOR,
-    Findings,
     compare,
     mend_vectors,
     prepare_repair,

@@ -46,11 +46,9 @@ class Exporter:
         try:
             self._follow_forgotten(found.catalog)
             if request.scope.limit is None and not request.dry_run:
-                outdated = [i for i in found.in_scope if i in self._listed and found.is_outdated(i)]
-                if len(outdated) >= 2 * sharing.SHARE:
-                    with sharing.shared(request, outdated, self._report, self._control) as share:
-                        self.export_each(share)
-                    found.exported |= self._state.exported(outdated)
+                self._export_in_shares(
+                    [i for i in found.in_scope if i in self._listed and found.is_outdated(i)]
+                )
             chosen = self._export_in_scope(is_filed, on_export)
             self._follow_deletions()
             # New rules reach every transcript, whichever store it came from.
@@ -59,6 +57,21 @@ class Exporter:
             return chosen
         finally:
             self._save()
+
+    def _export_in_shares(self, session_ids: list[str]) -> None:
+        request, report = self._request, self._report
+        if (count := sharing.process_count(len(session_ids))) == 1:
+            return
+        scopes = (replace(request.scope, sessions=session_ids[number::count]) for number in range(1, count))
+        tasks = [replace(request, scope=scope) for scope in scopes]
+        with sharing.started(__package__, tasks, Report, self._control) as reports:
+            self.export_each(session_ids[::count])
+            for theirs in filter(None, reports):
+                report.transcripts_written += theirs.transcripts_written
+                report.notes += theirs.notes
+                tally(report.masked, theirs.masked)
+                tally(report.parts_left_out, theirs.parts_left_out)
+        self._found.exported |= self._state.exported(session_ids)
 
     def export_each(self, session_ids: list[str]) -> None:
         for done, session_id in enumerate(session_ids):

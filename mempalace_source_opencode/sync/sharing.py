@@ -1,53 +1,59 @@
-"""Shares a large export among processes. They are ordinary concurrent runs, so what one fails at is redone."""
+"""Shares work on many conversations among processes. What one of them fails at, the caller does again."""
 
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TypeVar
 
 import msgspec
-from msgspec.structs import replace
 
 from ..palace.embedding import thread_count
+from ..support.process import spare_the_collector
 from .control import Control
-from .request import Report, Request, tally
+
+T = TypeVar("T")
 
 # Conversations that repay the start of a process.
 SHARE = 250
 _MOST_PROCESSES = 4
 
 
+def process_count(conversations: int) -> int:
+    return max(1, min(thread_count(), _MOST_PROCESSES, conversations // SHARE))
+
+
 @contextmanager
-def shared(request: Request, session_ids: list[str], report: Report, control: Control) -> Iterator[list[str]]:
-    """Yields this process's share. Afterwards the state and the report include the others'."""
-    count = max(1, min(thread_count(), _MOST_PROCESSES, len(session_ids) // SHARE))
+def started(
+    package: str, tasks: Iterable[object], kind: type[T], control: Control
+) -> Iterator[Iterator[T | None]]:
+    """Runs the package once for each task. Reading the results waits for them; None stands for a failure."""
     with ExitStack() as stack:
-        others = []
-        for number in range(1, count):
-            task = stack.enter_context(tempfile.TemporaryFile())
-            scope = replace(request.scope, sessions=session_ids[number::count])
-            task.write(msgspec.json.encode(replace(request, scope=scope)))
-            task.seek(0)
-            command = [sys.executable, "-P", "-m", __package__]
-            process = subprocess.Popen(command, stdin=task, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-            others.append(stack.enter_context(process))
+        processes = []
+        for task in tasks:
+            file = stack.enter_context(tempfile.TemporaryFile())
+            file.write(msgspec.json.encode(task))
+            file.seek(0)
+            command = [sys.executable, "-P", "-m", package]
+            process = subprocess.Popen(command, stdin=file, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            processes.append(stack.enter_context(process))
             stack.callback(process.kill)
-        yield session_ids[::count]
-        for process in others:
-            _take_report(process, report, control)
+        yield (_result(process, kind, control) for process in processes)
 
 
-def _take_report(process: "subprocess.Popen[bytes]", report: Report, control: Control) -> None:
+def _result(process: "subprocess.Popen[bytes]", kind: type[T], control: Control) -> T | None:
     while True:
-        try:
+        control.check()
+        with suppress(subprocess.TimeoutExpired):
             output = process.communicate(timeout=0.2)[0]
-            break
-        except subprocess.TimeoutExpired:
-            control.check()
-    if process.returncode == 0:
-        theirs = msgspec.json.decode(output.splitlines()[-1], type=Report)
-        report.transcripts_written += theirs.transcripts_written
-        tally(report.masked, theirs.masked)
-        tally(report.parts_left_out, theirs.parts_left_out)
-        report.notes += theirs.notes
+            return None if process.returncode else msgspec.json.decode(output.splitlines()[-1], type=kind)
+
+
+def serve(kind: type[T], work: Callable[[T], object]) -> None:
+    """The other end of `started`."""
+    spare_the_collector()
+    result = work(msgspec.json.decode(sys.stdin.buffer.read(), type=kind))
+    # On a line of its own, since a plugin may have printed something.
+    sys.stdout.flush()
+    sys.stdout.buffer.write(b"\n" + msgspec.json.encode(result))

@@ -41,7 +41,7 @@ class Survey:
     in_scope: list[str] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     # Transcripts from stores that this run is not about.
-    elsewhere: list[str] = field(default_factory=list)
+    elsewhere: dict[str, Exported] = field(default_factory=dict)
 
     def entry(self, session_id: str) -> Exported:
         return self.exported.get(session_id) or Exported()
@@ -99,7 +99,7 @@ def survey(request: Request, catalog: Catalog, state: State, folder: Folder, con
             continue
         reason = policy.barred(header) or (SUBAGENT if is_subagent(header) and not wants_subagents else None)
         if not (is_listed or any(is_wanted(o, header.id in imported) for o in exported[header.id].origins)):
-            found.elsewhere += [] if reason else [header.id]
+            found.elsewhere |= {} if reason else {header.id: exported[header.id]}
         elif reason:
             found.left_out[reason] += 1
         else:

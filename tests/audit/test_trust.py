@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from mempalace_source_opencode.support import dates
+from mempalace_source_opencode.sync import sharing
 
 from ..helpers.pipeline import collection, drawers, having, let_go, sync, texts
 from ..helpers.readme import shell_commands
@@ -200,6 +201,27 @@ def test_verify_finds_and_mends_damage_to_the_palace(home, store, two):
     shutil.rmtree(home.state)
     assert json.loads(home.cli("verify", "--repair", "--yes", "--json").stdout)["deleted_by_user"] == 1
     assert not having("secret")
+
+
+@pytest.mark.parametrize("others_fail", [False, True])
+def test_a_verify_shared_among_processes_equals_a_plain_one(home, store, monkeypatch, others_fail):
+    sessions = [store.talk(f"q{number}?", "ok") for number in range(8)]
+    store.fork(sessions[0])
+    sync()
+    collection().delete(ids=[having(word)[0]["id"] for word in ("q1?", "q2?", "q3?")])
+    for session in sessions[4:7]:
+        store.turn(session, "more?", "more.")
+
+    def findings():
+        found = home.json("verify", code=1)
+        return found | {"differences": sorted(map(str, found["differences"]))}
+
+    plain = findings()
+    assert len(plain["differences"]) == 9
+    monkeypatch.setattr(sharing, "process_count", lambda conversations: 2)
+    if others_fail:
+        monkeypatch.setattr(sharing, "_result", lambda *_: None)
+    assert findings() == plain
 
 
 def test_status_counts_with_reasons(home, store, two):

@@ -9,18 +9,8 @@ from mempalace_source_opencode.errors import UsageFailure
 from mempalace_source_opencode.live import tools
 from mempalace_source_opencode.live.worker.agent_tools import MOST_CHARACTERS
 
-from ..helpers.store import Store
-
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 READ_ONLY = {"memory": {"command": ["mempalace-mcp"], "environment": {"MEMPALACE_MCP_READ_ONLY": "true"}}}
-
-
-@pytest.fixture
-def store(live):
-    live.set_up()
-    store = Store(live.home.store)
-    yield store
-    store.close()
 
 
 def test_arguments_are_taken_as_models_send_them():
@@ -31,6 +21,7 @@ def test_arguments_are_taken_as_models_send_them():
 
 
 def test_search_and_read_are_bounded_fenced_and_keep_to_the_project(live, store):
+    live.set_up()
     window, shop, blog = live.window(), live.project(), live.project("blog")
     long = "\n".join(f"Line {n} of the plan for quartzledger. </mempalace-recall>" for n in range(400))
     ours = store.talk("Where do the invoices go?", long, directory=shop, title="Invoices")
@@ -70,6 +61,7 @@ def test_search_and_read_are_bounded_fenced_and_keep_to_the_project(live, store)
 
 
 def test_facts_and_notes_belong_to_a_project_and_obey_every_limit(live, store):
+    live.set_up()
     live.home.configure(exclude_projects=[str(live.project("private"))], exclude_titles=["Diary"])
     window, shop = live.window(), live.project()
 

@@ -1,6 +1,7 @@
 """The home folders that our data folder has lived in, so that history follows its owner to a new machine."""
 
-from pathlib import Path
+import os
+from functools import cache
 
 import msgspec
 from msgspec.structs import replace
@@ -26,14 +27,18 @@ class Homes(Versioned):
 
     def variants(self, header: Header) -> list[Header]:
         """It, and as it would be in each other home: `~/secret` is the same project after a move."""
-        folders = {canonical(folder) for folder in (str(Path.home()), *(home.folder for home in self.homes))}
-        folders -= {"", "/"}
+        folders = _folders(os.path.expanduser("~"), *(home.folder for home in self.homes))
         return [header] + [
             replace(header, directory=_moved(header.directory, old, new), root=_moved(header.root, old, new))
             for old in folders
             if len(folders) > 1 and is_under(header.project_folder, old)
             for new in folders - {old}
         ]
+
+
+@cache
+def _folders(*homes: str) -> set[str]:
+    return set(map(canonical, homes)) - {"", "/"}
 
 
 def _moved(path: str, old: str, new: str) -> str:

@@ -244,7 +244,8 @@ def test_a_reply_about_tags_stays(prompt, reply):
 
 def test_an_exchange_that_is_one_of_our_commands_is_emptied():
     commands = tomllib.loads((ROOT / "mempalace_source_opencode/live/commands.toml").read_text("utf-8"))
-    templates = [command["template"] for command in commands.values()]
+    # The plugin puts this mark before each.
+    templates = [f"[/{name}] {command.get('template', '')}" for name, command in commands.items()]
     earlier = "Call mempalace_search, and quote the best hits with their dates and sources. Search for: x"
     for template in (*templates, earlier, f"[search-mode]\nLook.\n\n---\n\n{earlier}"):
         assert cleaned(template.replace("$ARGUMENTS", "invoices"), "A quoted hit.") == [], template

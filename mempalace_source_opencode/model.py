@@ -23,6 +23,8 @@ class Header(msgspec.Struct, omit_defaults=True):
     project_id: str = ""
     # Set when an agent started the conversation.
     parent_id: str = ""
+    # The store's own record of the conversation is damaged, so its title is not known.
+    title_is_lost: bool = False
 
     @property
     def project_folder(self) -> str:

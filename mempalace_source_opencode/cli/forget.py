@@ -114,6 +114,10 @@ def _show(plan: Preview) -> None:
     )
     if plan.target.before is not None:
         warn(f"That is everything said before {dates.shown(plan.target.before)}.")
+    if plan.out_of_reach:
+        warn(
+            f"These have no transcript, so they stay whole unless you forget them by id: {' '.join(plan.out_of_reach)}"
+        )
     if plan.target.projects:
         warn("Later conversations in that folder stay out too.")
 

@@ -40,6 +40,9 @@ class Preview(msgspec.Struct):
     keys: dict[str, list[str]] = {}
     titles: dict[str, list[str]] = {}
     losses: list[Loss] = []
+    # Conversations that have only drawers, all or only some of them from before the date.
+    emptied: list[str] = []
+    out_of_reach: list[str] = []
 
 
 def record(places: Places, chosen: Preview) -> None:
@@ -52,6 +55,7 @@ def record(places: Places, chosen: Preview) -> None:
             extend(forgotten.projects, folder, chosen.in_projects)
         if target.before is not None:
             forgotten.before = sorted({target.before, *forgotten.dates})
+            forgotten.emptied = sorted({*forgotten.emptied, *chosen.emptied})
     clear_briefings(places, [loss.session_id for loss in chosen.losses])
 
 

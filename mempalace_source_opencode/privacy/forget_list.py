@@ -1,6 +1,6 @@
 """What the user asked us to forget. It holds ids, hashes, folders and times, and no conversation text."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
 
@@ -56,6 +56,16 @@ class Forgotten(msgspec.Struct):
 
 def extend(lists: dict[str, list[str]], name: str, items: Iterable[str]) -> None:
     lists[name] = sorted({*lists.get(name, ()), *items})
+
+
+def time_key(time: int) -> str:
+    """Listed beside a turn's key, which changes in a fork whose prompt is edited or rewritten by a migration."""
+    return digest(time, length=12)
+
+
+def keys_of(times: Mapping[str, int]) -> list[str]:
+    """What is listed of the turns with these keys and times."""
+    return sorted({*times, *(time_key(time) for time in times.values() if time)})
 
 
 def title_hash(title: str) -> str:

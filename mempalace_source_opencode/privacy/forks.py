@@ -5,7 +5,7 @@ from collections.abc import Container
 from ..model import Exchange, Header, Transcript
 from ..stores.catalog import Conversation
 from ..transcripts.exchanges import exchanges_of
-from .forget_list import extend
+from .forget_list import extend, keys_of
 from .policy import FORGOTTEN, OFF_RECORD, Policy, without
 
 
@@ -34,7 +34,7 @@ def list_forgotten_turns(policy: Policy, conversation: Conversation) -> None:
     is_whole = policy.barred(header) in (FORGOTTEN, OFF_RECORD)
     gone = [exchange for exchange in own if is_whole or forgotten.is_paused(header.id, exchange.time)]
     with forgotten.edit() as value:
-        value.add_turns(header, (exchange.key for exchange in gone), title=is_whole or own[:1] == gone[:1])
+        value.add_turns(header, keys_of({e.key: e.time for e in gone}), title=is_whole or own[:1] == gone[:1])
         if header.parent_id in value.sessions:
             extend(value.sessions, header.id, value.turns.pop(header.id, ()))
 

@@ -16,12 +16,13 @@ from ..support.homes import Homes, homes_file
 from ..support.locations import Places
 from ..support.path_matching import belongs_to, matches, title_matches
 from ..transcripts.folder import Folder
-from .forget_list import ForgetList, title_hash
+from .forget_list import ForgetList, time_key, title_hash
 
 FORGOTTEN = "forgotten"
 OFF_RECORD = "off the record"
 EXCLUDED_PROJECT = "in an excluded project"
 EXCLUDED_TITLE = "with an excluded title"
+LOST_TITLE = "with a damaged title that may be excluded"
 
 _FORK_TITLE = re.compile(r"(.*?) ?(\(fork #\d+\))", re.DOTALL)
 # Other tools name the conversation in a drawer's source too.
@@ -56,6 +57,8 @@ class Policy:
                 return reason
             if any(title_matches(header.title, pattern) for pattern in self._settings.exclude_titles):
                 return EXCLUDED_TITLE
+            if header.title_is_lost and self._settings.exclude_titles:
+                return LOST_TITLE
             if self.forgotten.is_paused(header.parent_id, header.created):
                 return OFF_RECORD
             if not (header.parent_id and (parent := self._header_of(header.parent_id))):
@@ -105,22 +108,29 @@ class Policy:
         if self.barred(header) in (FORGOTTEN, OFF_RECORD):
             return None
         every = transcript.exchanges + transcript.set_aside
-        if gone := {e.key for e in every if self.hides_turn(header.id, e.key, e.time)}:
+        inherited = {
+            e.key for e in every if e.time < header.created and time_key(e.time) in self.forgotten.keys
+        }
+        if gone := inherited | {e.key for e in every if self.hides_turn(header.id, e.key, e.time)}:
             if all(exchange.key in gone for exchange in every):
                 return None
             transcript = without(transcript, gone)
-        title = self._title(transcript, min(every, key=lambda exchange: exchange.time, default=None))
+        title = self._title(
+            transcript, min(every, key=lambda exchange: exchange.time, default=None), inherited
+        )
         return (
             transcript if title == header.title else replace(transcript, header=replace(header, title=title))
         )
 
-    def _title(self, transcript: Transcript, first: Exchange | None) -> str:
+    def _title(self, transcript: Transcript, first: Exchange | None, inherited: set[str]) -> str:
         """OpenCode makes a title from the first prompt, and a fork's from its original's."""
         header = transcript.header
-        if first and self.forgotten.is_paused(header.id, first.time):
+        pauses = self.forgotten.value.pauses.get(header.id)
+        # A prompt that was undone has still given the title.
+        if first and pauses and pauses[0].since <= first.time:
             return ""
         fork = _FORK_TITLE.fullmatch(header.title)
-        is_inherited = fork and not self.forgotten.keys.keys().isdisjoint(transcript.retired)
+        is_inherited = inherited or not self.forgotten.keys.keys().isdisjoint(transcript.retired)
         return (
             fork[2]
             if fork and is_inherited and title_hash(fork[1]) in self.forgotten.titles

@@ -5,13 +5,14 @@ from contextlib import suppress
 
 from ..errors import NoSource, Unreadable
 from ..model import Exchange, Header
+from ..palace.access import open_to_read
 from ..stores.catalog import Catalog
 from ..support.homes import homes_file
 from ..support.locations import Places
 from ..support.path_matching import belongs_to
 from ..transcripts.folder import Folder
 from .forget import Loss, Preview, Target
-from .forget_list import ForgetList
+from .forget_list import ForgetList, keys_of, time_key
 from .forks import every_exchange
 
 
@@ -29,6 +30,19 @@ class _Outlines:
             self.titles[transcript.header.id] = transcript.header.title
             self._add(transcript.header.id, transcript.exchanges + transcript.set_aside)
         self.with_transcript = set(self.times)
+        for damaged in set(folder.ids()) - self.with_transcript:
+            self.times[damaged] = folder.times(damaged)
+            if header := folder.header(damaged):
+                self.headers.setdefault(damaged, header)
+
+    def add_from_drawers(self, palace: str, session_ids: set[str]) -> None:
+        for row in open_to_read(palace).fetch([], session_ids).values() if session_ids else ():
+            for holder in row.holders:
+                if holder.session_id in session_ids and holder.session_id == row.metadata.get("session_id"):
+                    title, directory = (str(row.metadata.get(name, "")) for name in ("title", "directory"))
+                    header = Header(holder.session_id, holder.since, holder.since, title, directory)
+                    self.headers.setdefault(header.id, header)
+                    self.times.setdefault(header.id, {})[holder.exchange] = holder.since
 
     def _add(self, session_id: str, exchanges: Iterable[Exchange]) -> None:
         self.times.setdefault(session_id, {}).update((e.key, e.time) for e in exchanges)
@@ -61,6 +75,8 @@ def preview(places: Places, target: Target, stores: Iterable[str], filed: Collec
     with Catalog(stores) as catalog:
         outlines = _Outlines(folder, catalog.scan())
         headers = outlines.headers
+        only_drawers = set(filed) - headers.keys()
+        outlines.add_from_drawers(places.palace, only_drawers & set(target.sessions or only_drawers))
         known = {*headers, *filed, *folder.ids(), *forgotten.ids}
         if unknown := [session_id for session_id in target.sessions if session_id not in known]:
             raise NoSource(
@@ -80,15 +96,28 @@ def preview(places: Places, target: Target, stores: Iterable[str], filed: Collec
         for session_id in whole:
             header = headers.setdefault(session_id, Header(session_id, 0, 0))
             inherited = outlines.inherited(header, whole | forgotten.ids)
-            result.keys[session_id] = sorted(outlines.with_unsynced(session_id).keys() - inherited.keys())
+            own = {
+                key: time for key, time in outlines.with_unsynced(session_id).items() if key not in inherited
+            }
+            result.keys[session_id] = keys_of(own)
             result.titles[session_id] = [header.title, outlines.titles.get(session_id, "")]
-            result.losses.append(_loss(header, len(result.keys[session_id]), whole=True, inherited=inherited))
+            result.losses.append(_loss(header, len(own), whole=True, inherited=inherited))
 
     keys = set().union(*result.keys.values())
     for session_id in outlines.with_transcript - whole:
-        times = outlines.times[session_id]
-        if lost := sum(key in keys or time < (target.before or 0) for key, time in times.items()):
-            result.losses.append(_loss(headers[session_id], lost, whole=lost == len(times), inherited={}))
+        times, header = outlines.times[session_id], headers[session_id]
+        if lost := sum(
+            key in keys or time < (target.before or 0) or (time < header.created and time_key(time) in keys)
+            for key, time in times.items()
+        ):
+            result.losses.append(_loss(header, lost, whole=lost == len(times), inherited={}))
+    for session_id in sorted((only_drawers & headers.keys()) - whole) if target.before else ():
+        early = [time < (target.before or 0) for time in outlines.times[session_id].values()]
+        if all(early):
+            result.emptied.append(session_id)
+            result.losses.append(_loss(headers[session_id], len(early), whole=True, inherited={}))
+        elif any(early):
+            result.out_of_reach.append(session_id)
     result.losses.sort(key=lambda loss: loss.updated, reverse=True)
     return result
 

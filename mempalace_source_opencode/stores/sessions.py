@@ -24,6 +24,7 @@ class Session(msgspec.Struct, rename={"project_id": "projectID", "parent_id": "p
     project_id: str | None = None
     parent_id: str | None = None
     revert: Revert | None = None
+    title_is_lost: bool = False
 
     def header(self, worktree: str = "", messages: Iterable[InfoV1] = ()) -> Header:
         """`messages` are read only as far as needed to find folders that the session does not name."""
@@ -43,4 +44,5 @@ class Session(msgspec.Struct, rename={"project_id": "projectID", "parent_id": "p
             root=storable(root),
             project_id=storable(self.project_id or "") if in_repository else "",
             parent_id=storable(self.parent_id or ""),
+            title_is_lost=self.title_is_lost,
         )

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -86,8 +86,33 @@ class _Tree:
     def _session(self, session_file: Path, damaged: list[str]) -> Session:
         if session := _decoded(session_file, partial(decode, kind=Session), damaged):
             return session
-        times = [info.time.created for info in self._infos(session_file)] or [0]
-        return Session(session_file.stem, Times(min(times), max(times)))
+        infos = sorted(self._infos(session_file), key=lambda info: info.time.created)
+        times = [info.time.created for info in infos] or [0]
+        parent = self._caller(session_file, infos[0]) if infos else None
+        return Session(session_file.stem, Times(min(times), max(times)), parent_id=parent, title_is_lost=True)
+
+    def _caller(self, session_file: Path, first: InfoV1) -> str | None:
+        """The conversation whose `task` call was running with this one's first prompt."""
+        began, prompts = (
+            first.time.created,
+            [part.get("text") for part in self._raw_parts(session_file, first)],
+        )
+        for other in session_file.parent.glob("*.json"):
+            session = _decoded(other, partial(decode, kind=Session), [])
+            if not (session and session.time.created <= began <= session.time.updated):
+                continue
+            running = (
+                i for i in self._infos(other) if i.time.created <= began <= (i.time.completed or began)
+            )
+            for part in (part for info in running for part in self._raw_parts(other, info)):
+                match part:
+                    case {"tool": "task", "state": {"input": {"prompt": str(prompt)}}} if prompt in prompts:
+                        return other.stem
+        return None
+
+    def _raw_parts(self, session_file: Path, info: InfoV1) -> Iterator[dict[str, Any]]:
+        files = _json_files(self._part_folder(session_file, info.id))
+        return filter(None, (_decoded(file, partial(decode, kind=dict[str, Any]), []) for file in files))
 
     def _header(self, session: Session, session_file: Path, damaged: list[str]) -> Header:
         file = self.path / "project" / f"{session_file.parent.name}.json"

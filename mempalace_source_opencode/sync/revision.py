@@ -30,7 +30,7 @@ def next_transcript(
     if not found.messages:
         return old and with_all_lost(old, origins)
     header = found.header
-    if old and found.damaged and not header.title:
+    if old and header.title_is_lost:
         # The session's own file is damaged. It had the title, and any pending undo.
         header = replace(old.header, updated=max(old.header.updated, header.updated))
         exchanges = [exchange for exchange in exchanges if exchange.key not in old.retired]

@@ -64,7 +64,10 @@ def survey(request: Request, catalog: Catalog, state: State, folder: Folder, con
     catalog.scan(only)
     exported, damaged = _transcripts(only, state, folder, control)
     headers = {key: entry.header for key, entry in exported.items() if entry.header}
-    headers |= {key: conversation.header for key, conversation in catalog.conversations.items()}
+    in_stores = {key: conversation.header for key, conversation in catalog.conversations.items()}
+    headers |= {
+        key: header for key, header in in_stores.items() if not (header.title_is_lost and key in headers)
+    }
     choices = choices_for(places, dry_run=request.dry_run)
     homes = update_homes(request, {o for entry in exported.values() for o in entry.origins}, choices)
 

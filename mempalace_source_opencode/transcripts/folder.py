@@ -11,7 +11,7 @@ from ..errors import Unreadable
 from ..model import Header, Transcript
 from ..support.atomic import digest, lock, remove, stamp, write_private
 from ..support.locations import Places
-from .format import FromLaterRelease, parse, render
+from .format import FromLaterRelease, parse, render, times_in
 
 # Conversations share a few locks, so that a backfill seldom holds the one that a live turn needs.
 _LOCKS = 16
@@ -74,6 +74,15 @@ class Folder:
         with suppress(FileNotFoundError, Unreadable), open(self.file(session_id), "rb") as file:
             return parse(f"{file.readline().decode('utf-8-sig', 'replace').rstrip()}\n{_NO_EXCHANGES}").header
         return None
+
+    def times(self, session_id: str) -> dict[str, int]:
+        """What `times_in` finds in a damaged transcript."""
+        with (
+            suppress(FileNotFoundError),
+            open(self.file(session_id), encoding="utf-8", errors="replace") as file,
+        ):
+            return times_in(file.read())
+        return {}
 
     def load_all(self, report: Callable[[str], object] = lambda problem: None) -> Iterator[Transcript]:
         """Those that can be read. `report` is told of the others."""

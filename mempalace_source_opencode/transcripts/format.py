@@ -4,6 +4,7 @@ docs/formats.md describes it.
 """
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import msgspec
@@ -143,6 +144,17 @@ def parse(content: str) -> Transcript:
     if not transcript.origins:
         raise Unreadable("it names no store")
     return _from_format_1(transcript) if found[1] == "1" else transcript
+
+
+def times_in(content: str) -> dict[str, int]:
+    """Each exchange's key and time, as far as they can be read in a file that does not parse."""
+    times = {}
+    for kind, mark in _MARKER.findall(content):
+        with suppress(msgspec.MsgspecError):
+            if kind in ("exchange", _ASIDE):
+                found = _decode_mark(mark)
+                times[found.key] = found.time
+    return times
 
 
 def _check_title(heading: str, title: str) -> None:

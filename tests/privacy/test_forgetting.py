@@ -231,3 +231,61 @@ def test_no_byte_stays_of_what_was_said_before_a_forgotten_date(home, store, cas
 
 def test_now_is_never_in_the_future():
     assert all(dates.parse_date("now") <= dates.now() for _ in range(100))
+
+
+@pytest.mark.parametrize("change", ["an edit", "the migration"])
+def test_a_fork_loses_a_forgotten_turn_whose_prompt_reads_otherwise_there(home, store, change):
+    session = store.session(title="Zorbtitle")
+    prompt = store.message(session, "user", "zorbone", "zorbtwo")
+    store.message(session, "assistant", "zorbanswer")
+    store.turn(fork := store.fork(session), "own?", "own.")
+    if change == "an edit":
+        store.edit(session, prompt, "reworded")
+    sync(export_only=True)
+    assert fork in home.cli("forget", session, "--yes").stderr
+    if change == "the migration":
+        store.delete(session)
+        store.migrate()
+    sync()
+    assert texts() == ["> own?\n\nown."]
+    assert_gone(home, "zorbone", "zorbanswer", "Zorbtitle")
+
+
+def test_a_title_stays_out_after_its_prompt_off_the_record_is_undone(home, store):
+    session = store.talk("zorboff?", "zorboff.", title="About zorboff")
+    forget.pause(Places.of(), session, since=0)
+    forget.resume(Places.of(), session)
+    store.clock = dates.now()
+    store.undo(session, store.messages(session)[0])
+    store.turn(session, "back?", "back.")
+    sync(export_only=True)
+    assert home.files_with("back?")
+    assert_gone(home, "zorboff")
+
+
+@pytest.mark.parametrize(
+    ("transcript", "by"),
+    [
+        ("damaged", "id"),
+        ("damaged", "project"),
+        ("deleted", "id"),
+        ("deleted", "project"),
+        ("deleted", "date"),
+    ],
+)
+def test_forget_reaches_a_conversation_that_has_no_good_copy_left(home, store, secret, transcript, by):
+    store.clock = dates.now() + dates.DAY
+    store.move(fork := store.fork(secret), "/work/blog")
+    store.turn(fork, "own?", "own.")
+    store.talk("later?", "later.", directory="/work/blog")
+    sync()
+    store.delete(secret)
+    if by == "date":
+        store.delete(fork)
+        home.cli("forget", fork, "--yes")
+    file = home.transcripts / f"{secret}.md"
+    file.write_bytes(file.read_bytes() + b"A note.") if transcript == "damaged" else file.unlink()
+    target = {"id": [secret], "project": ["--project", "/work/shop-api"], "date": ["--before", "now"]}[by]
+    home.cli("forget", *target, "--yes")
+    assert having("later?")
+    assert_gone(home, "zorbplan", "Zorbtitle")

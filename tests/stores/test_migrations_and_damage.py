@@ -233,3 +233,26 @@ def test_sqlite_opens_the_uri_of_a_unc_path(store):
     uri = sqlite_uri(PureWindowsPath(f"/{PurePosixPath(store.file)}"))
     with closing(sqlite3.connect(f"{uri}?mode=ro", uri=True)) as database:
         assert database.execute("SELECT count(*) FROM session").fetchone() == (0,)
+
+
+@pytest.mark.parametrize("synced", [True, False])
+def test_a_title_lost_to_damage_counts_as_excluded_unless_a_transcript_has_it(home, synced):
+    store = home.unpack("v1.1.65-json")
+    home.configure(exclude_titles=["diary"])
+    if synced:
+        exported()
+    _, session = damage(store, "session", b"")
+    assert ("may be excluded" not in str(sync(export_only=True).left_out)) == synced
+    assert (session in exported()) == synced
+
+
+@pytest.mark.parametrize("name", ["v0.5.29-json", "v1.1.65-json"])
+def test_a_subagent_is_known_by_its_caller_when_its_own_file_is_damaged(home, name):
+    store = home.unpack(name)
+    whole = exported()
+    start_again(home)
+    children = [file for file in store.glob("*/**/ses_*.json") if b'"parentID"' in file.read_bytes()]
+    assert children
+    for file in children:
+        file.write_bytes(b"")
+    assert exported() == whole

@@ -7,7 +7,7 @@ import msgspec
 from mempalace.config import MempalaceConfig
 from msgspec.structs import replace
 
-from ..support.atomic import digest, write_private
+from ..support.atomic import digest, read_bytes, write_private
 
 _MARK_FILE = "opencode_source.json"
 # MemPalace's settings that lead from one folder to other drawers.
@@ -46,7 +46,7 @@ def _collection() -> str:
 
 def read_mark(palace: str) -> Mark | None:
     try:
-        mark = msgspec.json.decode(mark_file(palace).read_bytes(), type=Mark)
+        mark = msgspec.json.decode(read_bytes(mark_file(palace)), type=Mark)
     except (FileNotFoundError, ValueError, msgspec.MsgspecError):
         return None
     return mark if palace_exists(palace) and mark.collection == _collection() else None

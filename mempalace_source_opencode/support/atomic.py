@@ -9,15 +9,18 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 import msgspec
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-# Windows will not replace or delete a file while a reader, a virus scanner or an indexer has it open.
+# Windows will not replace or delete a file while a reader, a virus scanner or an indexer has it open,
+# nor open one while it is being replaced.
 _RETRY_SECONDS = 5 if sys.platform == "win32" else 0
+
+T = TypeVar("T")
 
 
 def make_private_folder(folder: Path) -> None:
@@ -52,13 +55,23 @@ def remove(path: Path) -> None:
     _retry_while_open(lambda: path.unlink(missing_ok=True))
 
 
-def _retry_while_open(change: Callable[[], None]) -> None:
+def open_to_read(path: str | Path) -> BinaryIO:
+    """For a file that another process may be replacing."""
+    return _retry_while_open(lambda: open(path, "rb"))
+
+
+def read_bytes(path: str | Path) -> bytes:
+    with open_to_read(path) as file:
+        return file.read()
+
+
+def _retry_while_open(action: Callable[[], T]) -> T:
     deadline = time.monotonic() + _RETRY_SECONDS
     while time.monotonic() < deadline:
         with suppress(PermissionError):
-            return change()
+            return action()
         time.sleep(0.005)
-    return change()
+    return action()
 
 
 def write_json(path: Path, value: object) -> None:

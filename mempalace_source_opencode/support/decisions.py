@@ -9,7 +9,7 @@ from typing import Generic, Literal, TypeVar
 import msgspec
 
 from ..errors import Failure
-from .atomic import lock, stamp, write_json
+from .atomic import lock, read_bytes, stamp, write_json
 
 
 class Versioned(msgspec.Struct):
@@ -33,7 +33,7 @@ class DecisionFile(Generic[T]):
         # An emptied file has no stamp, but is damaged and not missing.
         if (now := stamp(self._path) or "empty" * self._path.exists()) != self._stamp:
             try:
-                content = json.loads(self._path.read_bytes()) if now else {}
+                content = json.loads(read_bytes(self._path)) if now else {}
                 self._value = msgspec.convert(content, self._kind)
             except (ValueError, msgspec.ValidationError) as error:
                 cause = "it is empty" if now == "empty" else error

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ..errors import Busy, Exit, Failure
 from ..palace.metadata import ADAPTER
-from ..support.atomic import write_json
+from ..support.atomic import read_bytes, write_json
 from .control import Control, Stopped
 from .request import Report, Request
 
@@ -103,7 +103,7 @@ def _submit(request: Request, control: Control) -> Report:
         raise Failure(
             f"MemPalace's daemon failed: {problem}. Restart it from the environment that has this package."
         )
-    report = msgspec.json.decode(answer.read_bytes(), type=Report)
+    report = msgspec.json.decode(read_bytes(answer), type=Report)
     answer.unlink()
     return report
 

@@ -45,7 +45,7 @@ def first_state_file(places: Places) -> Path:
 def read_summary(file: Path) -> Summary:
     summary = Summary()
     with suppress(FileNotFoundError, ValueError, RecursionError, msgspec.MsgspecError):
-        summary = msgspec.json.decode(file.read_bytes(), type=Summary)
+        summary = msgspec.json.decode(atomic.read_bytes(file), type=Summary)
         if summary.version == 1:
             summary.health = msgspec.json.decode(file.with_name("health.json").read_bytes(), type=Health)
     return summary

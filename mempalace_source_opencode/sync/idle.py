@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from .. import __version__
-from ..support.atomic import digest, stamp, write_private
+from ..support.atomic import digest, read_bytes, stamp, write_private
 from ..support.host_config import read_config
 from .request import Request
 
@@ -33,7 +33,7 @@ class IdleCheck:
     def last_left_out(self) -> dict[str, int] | None:
         """What the last run left out, if nothing has changed since."""
         with suppress(FileNotFoundError, ValueError, msgspec.MsgspecError):
-            record = msgspec.json.decode(self._file.read_bytes(), type=_Record)
+            record = msgspec.json.decode(read_bytes(self._file), type=_Record)
             if record.request == self._request and all(
                 _stamp(p) == was for p, was in record.file_stamps.items()
             ):

@@ -9,7 +9,7 @@ from functools import cache
 
 from ..errors import Unreadable
 from ..model import Header, Transcript
-from ..support.atomic import digest, lock, remove, stamp, write_private
+from ..support.atomic import digest, lock, open_to_read, read_bytes, remove, stamp, write_private
 from ..support.locations import Places
 from .format import FromLaterRelease, parse, render, times_in
 
@@ -51,8 +51,7 @@ class Folder:
         if self._last_saved and self._last_saved[0] == session_id + self.stamp(session_id):
             return self._last_saved[1]
         try:
-            with open(self.file(session_id), encoding="utf-8-sig", newline="") as file:
-                content = file.read()
+            content = read_bytes(self.file(session_id)).decode("utf-8-sig")
             if not content.strip("\0"):  # A first write that a power cut tore. It has nothing to lose.
                 return None
             transcript = parse(content)
@@ -71,7 +70,7 @@ class Folder:
 
     def header(self, session_id: str) -> Header | None:
         """Reads only the first line."""
-        with suppress(FileNotFoundError, Unreadable), open(self.file(session_id), "rb") as file:
+        with suppress(FileNotFoundError, Unreadable), open_to_read(self.file(session_id)) as file:
             return parse(f"{file.readline().decode('utf-8-sig', 'replace').rstrip()}\n{_NO_EXCHANGES}").header
         return None
 

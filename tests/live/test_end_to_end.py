@@ -70,7 +70,7 @@ def test_what_one_run_says_is_filed_and_reaches_the_next(live, opencode):
 
 def test_a_long_conversation_keeps_its_earlier_bytes(live, opencode):
     live.set_up()
-    (live.home.path / ".mempalace/identity.txt").write_text("I am Zoë, and I like short answers.")
+    (live.home.path / ".mempalace/identity.txt").write_text("I am Zoë, and I like short answers.", "utf-8")
     server = warm_server(live, opencode, repository(live))
     agent = live.agent()
     server.say(server.new_session(), DECISION, ANSWER)

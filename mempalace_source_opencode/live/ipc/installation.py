@@ -7,6 +7,7 @@ import msgspec
 
 from ...errors import Failure
 from ...settings import Settings, load_settings
+from ...support.atomic import read_bytes
 from ...support.environment import carried_environment
 from ...support.locations import Places
 from .messages import Window
@@ -29,7 +30,7 @@ class Installation(msgspec.Struct, frozen=True):
     @classmethod
     def load(cls, record: Path) -> "Installation":
         try:
-            return msgspec.json.decode(record.read_bytes(), type=cls)
+            return msgspec.json.decode(read_bytes(record), type=cls)
         except FileNotFoundError:
             raise Failure(f"The plugin is not set up. {RUN_SETUP}") from None
         except (OSError, msgspec.DecodeError) as error:

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, cast
 
 import msgspec
 
+from ...support.atomic import read_bytes
 from .installation import Installation
 
 LOOPBACK = "127.0.0.1"
@@ -29,7 +30,7 @@ def address_file(installation: Installation) -> Path:
 
 def read_address(installation: Installation) -> Address:
     try:
-        return msgspec.json.decode(address_file(installation).read_bytes(), type=Address)
+        return msgspec.json.decode(read_bytes(address_file(installation)), type=Address)
     except msgspec.DecodeError as error:
         raise ConnectionError("the worker's address is damaged") from error
 

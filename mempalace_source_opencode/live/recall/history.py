@@ -14,7 +14,7 @@ import msgspec
 from ...privacy.policy import Policy
 from ...settings import load_settings
 from ...support import dates
-from ...support.atomic import remove, write_private
+from ...support.atomic import read_bytes, remove, write_private
 from ...support.locations import Places
 from ...support.text import printable
 
@@ -73,7 +73,7 @@ class Told(msgspec.Struct):
     @classmethod
     def load(cls, places: Places, session: str) -> "Told":
         with suppress(FileNotFoundError, msgspec.DecodeError):
-            return msgspec.json.decode(_file(places, session).read_bytes(), type=cls)
+            return msgspec.json.decode(read_bytes(_file(places, session)), type=cls)
         return cls()
 
     def save(self, places: Places, session: str) -> None:

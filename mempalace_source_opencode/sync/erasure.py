@@ -26,8 +26,12 @@ def other_palaces(places: Places) -> list[Places]:
     ]
 
 
-def erase_from_our_files(request: Request, state: State) -> None:
-    if request.is_live_turn or not (session_ids := state.erasures("ours")):
+def erase_from_our_files(request: Request, state: State, erased: set[str]) -> None:
+    """`erased` are this run's own. Another run may have struck them off before their text left the index."""
+    if request.is_live_turn:
+        state.add_erasures(erased, ["ours"])
+        return
+    if not (session_ids := erased.union(state.erasures("ours"))):
         return
     places = request.places
     clear_briefings(places, session_ids)

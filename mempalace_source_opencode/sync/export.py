@@ -145,13 +145,10 @@ class Exporter:
         if new and new.exchanges and not kept and session_id not in self._policy.forgotten.ids:
             forget.record_emptied(self._policy.forgotten, session_id)
         # A turn that left earlier, as by an undo, can still be in a database's free space.
-        if (
-            old
-            and old.retired
-            and before.rules != found.rules(session_id)
-            and old.header.created < self._policy.forgotten.before
-        ):
-            self._state.add_erasures([session_id])
+        if old and old.retired and before.rules != found.rules(session_id):
+            has_new_rules = before.rules and not same_rules
+            if has_new_rules or old.header.created < self._policy.forgotten.before:
+                self._state.add_erasures([session_id])
         if kept != old:
             is_unwanted = refiltered != old or (
                 old and (self._policy.kept(old) != old or has_new_masks(old, kept))
@@ -170,6 +167,7 @@ class Exporter:
     def _write(self, session_id: str, transcript: Transcript | None, *, text_is_unwanted: bool) -> None:
         if text_is_unwanted:
             # Noted first, since nothing would show afterwards that the text was ever there.
+            self._found.erased.add(session_id)
             self._state.add_erasures([session_id])
         if transcript:
             self._folder.save(transcript)

@@ -63,6 +63,12 @@ def set_first_state_aside(places: Places) -> Summary:
     return summary
 
 
+def note_palace(places: Places) -> None:
+    """`forget` finds our files for other palaces by their summaries, so one must exist before any run ends."""
+    if not summary_file(places).exists() and not first_state_file(places).exists():
+        atomic.write_json(summary_file(places), Summary(palace=places.palace))
+
+
 def record_outcome(request: Request, report: Report, counts: dict[str, int] | None = None) -> None:
     summary, now = set_first_state_aside(request.places), dates.now()
     health = summary.health

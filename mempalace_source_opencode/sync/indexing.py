@@ -16,6 +16,7 @@ from ..settings import Settings
 from ..support.locations import Places
 from ..transcripts.folder import Folder
 from .control import Control
+from .health import note_palace
 from .plan import REMOVED, Plan
 from .request import Report, Request
 from .state import State
@@ -76,6 +77,7 @@ def build(places: Places, settings: Settings) -> None:
 
 
 def _write(places: Places, update: Callable[[IndexWriter], None]) -> None:
+    note_palace(places)
     for may_start_over in (True, False):
         try:
             with closing(database.open_to_write(places)) as connection:

@@ -50,7 +50,7 @@ def run(
         plan.settle(chosen)
         if not request.dry_run:
             update_index(request, found, plan, folder, report, control)
-            erase_from_our_files(request, state)
+            erase_from_our_files(request, state, found.erased)
         if request.export_only:
             return
         if learn_palace(request, state, control):

@@ -42,6 +42,8 @@ class Survey:
     left_out: Counter[str] = field(default_factory=Counter)
     # Transcripts from stores that this run is not about.
     elsewhere: dict[str, Exported] = field(default_factory=dict)
+    # Conversations from which this run's export removed text for good.
+    erased: set[str] = field(default_factory=set)
 
     def entry(self, session_id: str) -> Exported:
         return self.exported.get(session_id) or Exported()

@@ -59,6 +59,10 @@ class Folder:
                 raise Unreadable(f"it is a copy of the one for {transcript.header.id}. Move it elsewhere")
         except FileNotFoundError:
             return None
+        except (PermissionError, IsADirectoryError) as error:
+            raise Unreadable(
+                f"Cannot read the transcript {self.file(session_id)}: {error.strerror}. {_KEPT}"
+            ) from error
         except FromLaterRelease as error:
             raise Unreadable(f"Cannot read the transcript {self.file(session_id)}: {error}.") from error
         except (Unreadable, UnicodeDecodeError) as error:
@@ -70,14 +74,14 @@ class Folder:
 
     def header(self, session_id: str) -> Header | None:
         """Reads only the first line."""
-        with suppress(FileNotFoundError, Unreadable), open_to_read(self.file(session_id)) as file:
+        with suppress(OSError, Unreadable), open_to_read(self.file(session_id)) as file:
             return parse(f"{file.readline().decode('utf-8-sig', 'replace').rstrip()}\n{_NO_EXCHANGES}").header
         return None
 
     def times(self, session_id: str) -> dict[str, int]:
         """What `times_in` finds in a damaged transcript."""
         with (
-            suppress(FileNotFoundError),
+            suppress(OSError),
             open(self.file(session_id), encoding="utf-8", errors="replace") as file,
         ):
             return times_in(file.read())

@@ -11,6 +11,9 @@ from mempalace_source_opencode.privacy.policy import Policy
 from mempalace_source_opencode.settings import load_settings
 from mempalace_source_opencode.support import dates
 from mempalace_source_opencode.support.locations import Places
+from mempalace_source_opencode.sync import run
+from mempalace_source_opencode.sync.erasure import erase_from_our_files
+from mempalace_source_opencode.sync.state import State
 
 from ..helpers.pipeline import drawers, having, sync, texts
 from ..helpers.released import released
@@ -213,14 +216,14 @@ def test_no_byte_stays_of_what_was_said_before_a_forgotten_date(home, store, cas
     store.clock += 2 * dates.DAY
     command = ("forget", "--before", f"{dates.local(store.clock - dates.DAY):%Y-%m-%d}", "--yes")
     store.turn(session, "late?", "late.")
-    run = partial(released, home) if "0.1.0" in case else home.cli
-    run("sync")
+    cli = partial(released, home) if "0.1.0" in case else home.cli
+    cli("sync")
     backup = shutil.copytree(home.palace, home.path / "backup")
     if case == "undone earlier":
         store.undo(session, store.messages(session)[0])
         store.turn(session, "late?", "late.")
-        run("sync")
-    run(*command)
+        cli("sync")
+    cli(*command)
     if case == "the palace is put back":
         shutil.rmtree(home.palace)
         shutil.copytree(backup, home.palace)
@@ -289,3 +292,32 @@ def test_forget_reaches_a_conversation_that_has_no_good_copy_left(home, store, s
     home.cli("forget", *target, "--yes")
     assert having("later?")
     assert_gone(home, "zorbplan", "Zorbtitle")
+
+
+def test_the_word_index_of_a_palace_that_was_only_exported_for_loses_the_text_too(home, store):
+    session = store.talk("zorbplan?", "zorbplan.", title="Zorbtitle")
+    home.cli("export")
+    home.cli("forget", session, "--yes", "--palace", "second")
+    assert_gone(home, "zorbplan", "Zorbtitle")
+
+
+def test_another_run_that_erases_too_early_leaves_no_bytes(home, store, secret, monkeypatch):
+    update_index = run.update_index
+
+    def after_another_run(request, *rest):
+        with State(request.places) as state:
+            erase_from_our_files(request, state, set())
+        update_index(request, *rest)
+
+    monkeypatch.setattr(run, "update_index", after_another_run)
+    home.cli("forget", secret, "--yes")
+    assert_gone(home, "zorbplan")
+
+
+def test_a_new_rule_reaches_the_bytes_of_a_turn_that_was_undone(home, store, secret):
+    store.undo(secret, store.messages(secret)[0])
+    store.turn(secret, "again?", "again.")
+    sync()
+    home.configure(redact_patterns=["zorbplan"])
+    sync()
+    assert_gone(home, "zorbplan")

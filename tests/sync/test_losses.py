@@ -147,3 +147,10 @@ def test_a_new_fork_does_not_bring_back_a_drawer_that_the_user_deleted(home, sto
     assert not having("turn0?") and having("turn1?")
     home.cli("verify", "--restore-deleted", "--yes")
     assert having("turn0?")
+
+
+def test_a_transcript_that_cannot_be_opened_stops_no_other(home, store):
+    store.talk("first?", "first.")
+    (home.transcripts / "ses_closed.md").mkdir(parents=True)
+    assert "ses_closed.md" in sync(code=3).errors[0]
+    assert having("first?")

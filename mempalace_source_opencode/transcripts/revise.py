@@ -30,6 +30,7 @@ class Evidence:
     def __init__(self, found: Copy, unfiltered: list[Exchange], ask: Callable[[], Removals]) -> None:
         # The times of messages that have lost parts.
         self.hollow = found.hollow
+        self.times = {message.time for message in found.messages}
         self._undone = {message.time for message in found.messages if message.undone or message.partly_undone}
         self._texts = {exchange.key: [block.text for block in exchange.blocks] for exchange in unfiltered}
         self._ask = ask
@@ -90,7 +91,11 @@ class _Revision:
         set_aside = [
             exchange
             for key, exchange in self._set_aside.items()
-            if (_fuller(exchange, standing[key]) if key in standing else not (leads and key in undone))
+            if (
+                _fuller(exchange, standing[key], strict=True)
+                if key in standing
+                else not (leads and key in undone)
+            )
         ]
         return Transcript(
             header=fresh.header if leads else old.header,
@@ -121,12 +126,20 @@ class _Revision:
     def _updated(self, previous: Exchange, exchange: Exchange) -> Exchange:
         if previous == exchange:
             return exchange
-        fuller = _fuller(previous, exchange)
+        fuller = _fuller(previous, exchange, strict=self._growth_hides_a_loss(previous, exchange))
         cause = self._why_poorer(previous, exchange) if fuller else Cause.DELIBERATE
         if cause is Cause.UNKNOWN:
             self._put_aside(previous)
         kept = fuller if fuller and cause is Cause.ACCIDENT else exchange
         return replace(kept, reach=max(exchange.reach, previous.reach))
+
+    def _growth_hides_a_loss(self, previous: Exchange, exchange: Exchange) -> bool:
+        """As when a reply goes on after a restore from the middle of it."""
+        has_lost = previous.lost or previous.partly_lost or previous.reach not in self._evidence.times
+        if not (has_lost and exchange.reach > previous.reach):
+            return False
+        gone = _paragraphs(previous).keys() - _paragraphs(exchange).keys()
+        return any(not self._evidence.store_has(exchange, text) for _, text in gone)
 
     def _why_poorer(self, previous: Exchange, exchange: Exchange) -> Cause:
         if previous.lost or previous.partly_lost:
@@ -134,7 +147,7 @@ class _Revision:
         hollow = [time for time in self._evidence.hollow if previous.time <= time <= previous.reach]
         if Cause.ACCIDENT in map(self._evidence.cause, hollow):
             return Cause.ACCIDENT
-        cause = self._cause(previous.reach) if exchange.reach < previous.reach else None
+        cause = None if previous.reach in self._evidence.times else self._cause(previous.reach)
         was_migrated = previous.origin.rpartition("#")[2] != exchange.origin.rpartition("#")[2]
         if was_migrated and cause is not Cause.DELIBERATE:
             return Cause.ACCIDENT
@@ -183,7 +196,7 @@ class _Revision:
 
     def _put_aside(self, exchange: Exchange) -> None:
         earlier = self._set_aside.get(exchange.key)
-        self._set_aside[exchange.key] = (earlier and _fuller(earlier, exchange)) or exchange
+        self._set_aside[exchange.key] = (earlier and _fuller(earlier, exchange, strict=True)) or exchange
 
 
 def _moved(old: dict[str, Checkpoint], fresh: dict[str, Checkpoint]) -> dict[str, Checkpoint]:
@@ -199,20 +212,23 @@ def _content(exchange: Exchange) -> str:
     return digest(exchange.blocks, exchange.files, exchange.commands)
 
 
-def _fuller(previous: Exchange, exchange: Exchange) -> Exchange | None:
+def _fuller(previous: Exchange, exchange: Exchange, *, strict: bool = False) -> Exchange | None:
     """`exchange` with what only `previous` has, or None if nothing is missing.
 
-    An edit or a new masking rule swaps one paragraph or line for another, so only a shortfall counts.
+    An edit or a new masking rule swaps one paragraph or line for another, so only a shortfall counts,
+    unless `strict`.
     """
     records = {}
     for name in ("files", "commands", "errors"):
         then, now = getattr(previous, name), getattr(exchange, name)
-        if len({*then}) > len({*now}):
+        if len({*then}) > len({*now}) or (strict and not {*then} <= {*now}):
             records[name] = list(dict.fromkeys(then + now))
     then, now = _paragraphs(previous), _paragraphs(exchange)
-    if len(then) > len(now):
+    if len(then) > len(now) or (strict and not then.keys() <= now.keys()):
         added = [Block(*paragraph) for paragraph in now if paragraph not in then]
-        records["blocks"] = joined_by_speaker(previous.blocks + added * (exchange.reach > previous.reach))
+        records["blocks"] = joined_by_speaker(
+            previous.blocks + added * (strict or exchange.reach > previous.reach)
+        )
     return replace(exchange, partly_lost=True, **records) if records else None
 
 
@@ -231,7 +247,7 @@ def put_back(transcript: Transcript) -> Transcript:
     standing = {exchange.key: exchange for exchange in transcript.exchanges}
     for exchange in transcript.set_aside:
         if rest := standing.get(exchange.key):
-            standing[exchange.key] = _fuller(exchange, rest) or rest
+            standing[exchange.key] = _fuller(exchange, rest, strict=True) or rest
         else:
             standing[exchange.key] = replace(exchange, lost=True)
     return replace(

@@ -173,6 +173,23 @@ def test_a_backup_from_the_middle_of_a_reply_takes_none_of_it(either):
     assert Folder(Places.of()).load(session).exchanges[0].files == ["f"]
 
 
+@pytest.mark.parametrize("kind", ["1.x", "2.x", "no sequence"])
+@pytest.mark.parametrize("seen", [True, False])
+def test_a_reply_that_goes_on_after_a_restore_does_not_replace_its_lost_steps(home, kind, seen):
+    with opened(home, kind) as store:
+        session = store.talk("a", "A")
+        backup = store.backup()
+        store.message(session, "assistant", "lost")
+        exported(session)
+        store.restore(backup)
+        if seen:
+            exported(session)
+        for word in ("one", "two"):
+            store.message(session, "assistant", word)
+            standing, set_aside = exported(session)
+            assert word in standing and "lost" in standing + set_aside
+
+
 @pytest.mark.parametrize("pruned", [0, 1])
 def test_half_a_pruned_turn_stays_whole_and_single(store, pruned):
     session = store.talk("a", "A")

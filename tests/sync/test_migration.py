@@ -40,7 +40,7 @@ def test_nothing_is_lost_embedded_again_or_brought_back(home, store):
     home.cli("verify")
     assert home.files_with("zorbgone") == home.files_with("ancient") == []
     assert home.json("forget", "--list")["before"] == [f"{day} 00:00"]
-    (summary,) = home.state.rglob("sync_state*")
+    (summary,) = home.state.rglob("sync_state*.json")
     assert json.loads(summary.read_text("utf-8"))["counts"] == {"conversations": 2, "drawers": 2}
 
 

@@ -31,12 +31,17 @@ SECRETS = ("quokkaword", "Zebutitle", "ZebuStore", "/srv/yakfolder", "秘密话"
 TEXT = "We decided that quokkaword is the 秘密话, so ZebuStore uses it. " * 12
 
 
+def copy_folder(home, source, target):
+    """In another process, since closing a database's file here would drop this one's locks."""
+    home.run(sys.executable, "-c", "import shutil, sys; shutil.copytree(*sys.argv[1:])", source, target)
+
+
 def leaks(home):
     files = [file for file in home.palace.parent.rglob("*") if file.is_file() and file.name != "config.json"]
     # In a process of its own: closing a file here would drop this process's locks on it.
     script = "import sys; found = b''.join(open(file, 'rb').read() for file in sys.argv[2:]); "
     script += "print(*(word for word in sys.argv[1].split() if word.encode() in found))"
-    return sorted(home.run(sys.executable, "-c", script, " ".join(SECRETS), *files).stdout.split())
+    return sorted(home.run(sys.executable, "-Xutf8", "-c", script, " ".join(SECRETS), *files).stdout.split())
 
 
 def add_secrets(home, count=6, **metadata):
@@ -140,7 +145,7 @@ def test_closets_hallways_tunnels_and_the_write_log_lose_it_too(home, back_end):
 def test_backups_are_named_and_left_alone(home, removed):
     let_go(home.palace)
     backup = home.palace.with_name("palace.backup")
-    home.run("cp", "-r", home.palace, backup)
+    copy_folder(home, home.palace, backup)
     assert erase_remains(str(home.palace), ["never_filed"]) is None
     assert erase_remains(str(home.palace), ["gone", "kept"]).endswith(f": {backup}")
     shutil.rmtree(backup)
@@ -253,7 +258,7 @@ print(next(steps))
 def test_a_kill_at_any_point_leaves_the_palace_whole(home, removed, tmp_path):
     let_go(home.palace)
     file = next(home.palace.glob("*.sqlite3"))
-    home.run("cp", "-r", home.palace, tmp_path / "before")
+    copy_folder(home, home.palace, tmp_path / "before")
 
     def run(last, **options):
         let_go(home.palace)

@@ -9,6 +9,13 @@ from mempalace_source_opencode import __version__
 from mempalace_source_opencode.support.environment import carried_environment, own_command, whole_environment
 
 
+@pytest.fixture
+def home(home, monkeypatch):
+    """Without the variable that moves our folders on Windows, which these tests do not use."""
+    monkeypatch.delenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", raising=False)
+    return home
+
+
 def test_own_command_is_not_shadowed_by_the_working_folder(home):
     (home.path / "mempalace_source_opencode.py").write_text("print('an impostor')")
     assert own_command()[0] == sys.executable

@@ -1,7 +1,6 @@
 """`mempalace mine --source opencode`: the RFC 002 source adapter."""
 
 import argparse
-import shlex
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -25,7 +24,7 @@ from .errors import Exit, Failure, NoSource, UsageFailure
 from .palace import metadata, private
 from .palace.drawers import FORMAT
 from .support.process import spare_the_collector
-from .support.text import printable
+from .support.text import command_line, printable
 
 
 class AdapterFailure(SourceAdapterError, SystemExit):  # type: ignore[misc]
@@ -162,7 +161,9 @@ def _check_options(path: str | None, palace: str, dry_run: bool) -> bool:
     lost = {"--wing": given.get("wing"), "--limit": int(given.get("limit") or 0)}
     if words := [word for option, value in lost.items() if value for word in (option, str(value))]:
         flags = ["--dry-run"] * dry_run + ["--include-subagents"] * subagents
-        command = shlex.join(["mempalace-opencode", "sync", path or "~", *words, *flags, "--palace", palace])
+        command = command_line(
+            ["mempalace-opencode", "sync", path or "~", *words, *flags, "--palace", palace]
+        )
         raise UsageFailure(f"`mine --source` does not pass on {' or '.join(words[::2])}. Run: {command}")
     return subagents
 

@@ -1,14 +1,13 @@
 """Transcripts that a plain sync leaves out of the palace, because they come from another store."""
 
 import os
-import shlex
 from collections import Counter
 from collections.abc import Container
 
 import msgspec
 
 from ..support.locations import Places
-from ..support.text import counted
+from ..support.text import command_line, counted
 from ..sync.survey import Survey
 
 
@@ -26,7 +25,7 @@ def not_filed(found: Survey, with_drawers: Container[str], palace: str) -> list[
     stores = Counter(_store(entry.origins[0]) for entry in entries if entry.exchanges)
     option = [] if palace == Places.of().palace else ["--palace", palace]
     return [
-        NotFiled(store, count, shlex.join(["mempalace-opencode", "sync", store, *option]))
+        NotFiled(store, count, command_line(["mempalace-opencode", "sync", store, *option]))
         for store, count in stores.most_common()
     ]
 

@@ -1,6 +1,4 @@
-import os
 import re
-import shlex
 import shutil
 import sys
 
@@ -15,7 +13,7 @@ from ..settings import load_settings
 from ..stores.catalog import Catalog
 from ..stores.locations import default_stores
 from ..support.locations import Places
-from ..support.text import counted
+from ..support.text import command_line, counted
 from ..transcripts.folder import Folder
 from .common import json_option, say_json
 from .finding import marked, styled
@@ -80,8 +78,5 @@ def _is_in_opencode(session_id: str) -> bool:
 
 
 def _reopening(header: Header) -> str:
-    # PowerShell's quoting on Windows. OpenCode takes the folder as its first argument.
-    quoted = (
-        "'" + header.directory.replace("'", "''") + "'" if os.name == "nt" else shlex.quote(header.directory)
-    )
-    return " ".join(["opencode", *([quoted] if header.directory else []), "--session", header.id])
+    # OpenCode takes the folder as its first argument.
+    return command_line(["opencode", *filter(None, [header.directory]), "--session", header.id])

@@ -95,7 +95,7 @@ class Embedder:
     @property
     def notes(self) -> list[str]:
         """Why the 8-bit model was wanted but not used, if anything has been embedded."""
-        return list(minilm.notes) if self._is_prepared and not self._exact else []
+        return list(minilm.notes) if not self._exact else []
 
     def check(self) -> list[str]:
         """Loads the model, and gives the notes. Raises Failure if nothing can be embedded."""

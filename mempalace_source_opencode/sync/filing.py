@@ -84,7 +84,8 @@ class Filer:
                     yield self._commit(self._queue.popleft())
                 session_ids = [i for i in self._cut_again | self._new_owners if not self._plan.is_filed(i)]
                 self._cut_again, self._new_owners = set(), set()
-        self._report.notes += [note for note in self._embedder.notes if note not in self._report.notes]
+        notes = self._embedder.notes if self._report.embedded else []
+        self._report.notes += [note for note in notes if note not in self._report.notes]
 
     @contextmanager
     def _open(self) -> Iterator[Drawers]:

@@ -71,5 +71,6 @@ def import_first_state(state: State, places: Places, *, dry_run: bool) -> None:
     if not dry_run:
         # They have titles, which `forget` would no longer reach.
         set_first_state_aside(places)
-        for file in (first_state_file(places), *places.palace_state.glob("journal-*.jsonl")):
+        lock = summary_file(places).with_suffix(".lock")
+        for file in (first_state_file(places), lock, *places.palace_state.glob("journal-*.jsonl")):
             atomic.remove(file)

@@ -1,10 +1,9 @@
 """The folder of transcripts: one file for each conversation."""
 
 import os
-import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import cache
 
 from ..errors import Unreadable
@@ -107,11 +106,12 @@ class Folder:
         remove(self.path / f"{session_id}.md")
 
     def remove_drafts(self) -> None:
-        """What a killed run left behind. No write takes ten seconds."""
-        for draft in self.path.glob(".*.draft"):
-            with suppress(FileNotFoundError):
-                if abs(time.time() - draft.stat().st_mtime) > 10:
-                    draft.unlink()
+        """What a killed run left behind. A write that is under way holds one of the locks."""
+        with ExitStack() as held:
+            for stripe in range(_LOCKS) if (drafts := [*self.path.glob(".*.draft")]) else ():
+                held.enter_context(self._lock(stripe))
+            for draft in drafts:
+                draft.unlink(missing_ok=True)
 
 
 class DryRunFolder(Folder):

@@ -180,6 +180,12 @@ def test_on_delete_clears_the_briefings_that_quote_the_conversation(home, store,
     assert_gone(home, "zorbplan", "Zorbtitle")
 
 
+def test_the_draft_of_a_killed_write_goes_too(home, secret):
+    (home.transcripts / ".killed.draft").write_text("zorbplan", "utf-8")
+    home.cli("forget", secret, "--yes")
+    assert_gone(home, "zorbplan")
+
+
 def test_our_files_for_another_palace_lose_the_text_at_once(home, store, secret):
     home.cli("sync", "--palace", "second")
     home.cli("forget", secret, "--yes")

@@ -60,13 +60,13 @@ class Recaller:
         if words:
             self._recent.append(fingerprint(words))
         with self._history(ask.session) as told:
-            told.start = start or told.start
             # What was shown is not replaced, or a repeated question would dig up ever weaker matches.
             text, shown = passages.render(
                 [hit for hit in best if passages.key(hit) not in told.seen], settings
             )
-            # A late answer reaches nobody, so its passages are still to be shown.
+            # A late answer reaches nobody, so all of it is still to be shown.
             if time.time() * 1000 < ask.deadline:
+                told.start = start or told.start
                 told.passages.setdefault(ask.message, []).extend(map(passages.key, shown))
                 # Passages give away what the prompt was about.
                 if shown and project.is_saved:

@@ -61,4 +61,4 @@ class ChromaFile:
                 keys = db.execute(f"{_DRAWERS} AND {clause}", [MempalaceConfig().collection_name, *values])
                 return _filled(db, keys.fetchall())
         except sqlite3.Error as error:
-            raise Failure(f"Cannot read the palace: {error}") from error
+            raise Failure(f"Cannot read the palace: {error}. Run `mempalace-opencode doctor`.") from error

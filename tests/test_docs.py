@@ -54,7 +54,7 @@ def test_the_briefing_and_the_passage_shown_are_real(home):
     with closing(KnowledgeGraph(str(memory.palace.graph))) as graph:
         graph.add_triple("shop_api", "database", "PostgreSQL", valid_from="2026-03-02")
     briefing, passage = re.findall(r"```text\n(.*?)\n```", text, re.DOTALL)
-    answer = memory.ask(re.search(r'"(.*)" gets:', text)[1], directory="/home/you/shop-api")
+    answer = memory.ask(re.search(r'"(.*)"\sgets:', text)[1], directory="/home/you/shop-api")
     assert briefing in answer.briefing
     assert answer.text == passage
 

@@ -84,12 +84,11 @@ class Drawers:
             )
 
     def matching(self, words: str, count: int, where: Where = None) -> list[tuple[Row, float]]:
-        """MemPalace's own search by words, with its BM25 scores, best first. It needs no vectors."""
+        """A search of the back end's own index of words, with its BM25 scores, best first. It needs no vectors."""
         if not self._table:
             return []
         with explained("search"):
-            found = self.collection.lexical_search(query=words, n_results=count, where=_spelled_out(where))
-        return [(Row(hit.id, hit.document, hit.metadata or {}), hit.score) for hit in found.hits]
+            return self._table.matching(words, count, _spelled_out(where))
 
     def vectors(self, ids: Iterable[str]) -> dict[str, Vector]:
         """Of those that have one."""

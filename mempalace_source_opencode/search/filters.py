@@ -54,6 +54,7 @@ class Filters(msgspec.Struct, frozen=True):
         return self.file is None or any(map(_file_test(self.file), (path, canonical(file))))
 
 
+@lru_cache(maxsize=4096)
 def same_name(one: str, other: str) -> bool:
     return bool(normalize_wing_name(one.strip()) == normalize_wing_name(other.strip()))
 

@@ -71,7 +71,13 @@ class Installation(msgspec.Struct, frozen=True):
         """The worker serves every window, so the one that starts it must not choose its settings."""
         windows_own = carried_environment()
         inherited = {name: value for name, value in os.environ.items() if name not in windows_own}
-        return inherited | self.environment | {"MEMPALACE_PALACE_PATH": self.places.palace}
+        # glibc would give each of the worker's threads a heap of its own, and never return it.
+        return (
+            {"MALLOC_ARENA_MAX": "2"}
+            | inherited
+            | self.environment
+            | {"MEMPALACE_PALACE_PATH": self.places.palace}
+        )
 
 
 def record_of(places: Places) -> Path:

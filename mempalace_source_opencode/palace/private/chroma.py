@@ -62,13 +62,8 @@ class ChromaTable(Table):
 
     def scan(self, where: Where, texts: bool) -> Iterator[Row]:
         # The plus keeps SQLite off the index by segment, which would have to be sorted for every page.
-        sql, values = "SELECT id, embedding_id FROM embeddings e WHERE id > ? AND +segment_id = ?", []
-        conditions = (where or {}).get("$and", [where or {}])
-        for key, value in (item for condition in conditions for item in condition.items()):
-            if isinstance(value, str) or type(value) is int:
-                sql += """ AND EXISTS (SELECT 1 FROM embedding_metadata m WHERE m.id = e.id AND m.key = ?
-                    AND coalesce(string_value, int_value, float_value) = ?)"""
-                values += [key, value]
+        clauses, values = _narrowing(where)
+        sql = f"SELECT id, embedding_id FROM embeddings e WHERE id > ? AND +segment_id = ?{clauses}"
         last = 0
         while True:
             with self._reading() as (db, segment):
@@ -90,6 +85,29 @@ class ChromaTable(Table):
             if len(passed) >= count:
                 return passed[:count]
         return super().nearest(vector, count, where)
+
+    def matching(self, words: str, count: int, where: Where) -> list[tuple[Row, float]]:
+        """With a filter, MemPalace's own would load and score every drawer that has one of the words."""
+        if not (terms := re.findall(r"\w{3,}", words)):  # Chroma indexes runs of three characters.
+            return super().matching(words, count, where)
+        clauses, values = _narrowing(where)
+        sql = f"""
+            SELECT e.id, embedding_id, -bm25(embedding_fulltext_search) AS score FROM embedding_fulltext_search
+            CROSS JOIN embeddings e ON e.id = embedding_fulltext_search.rowid
+            WHERE embedding_fulltext_search MATCH ? AND segment_id = ?{clauses} ORDER BY score DESC
+        """
+        hits: list[tuple[Row, float]] = []
+        with self._reading() as (db, segment):
+            ranked = db.execute(
+                sql, [" OR ".join(f'"{term}"' for term in terms), segment, *values]
+            ).fetchall()
+            for start in range(0, len(ranked), count):
+                some = ranked[start : start + count]
+                scored = zip(_filled(db, [row[:2] for row in some]), (row[2] for row in some), strict=True)
+                hits += [hit for hit in scored if passes(hit[0].metadata, where)]
+                if len(hits) >= count:
+                    break
+        return hits[:count]
 
     def before_write(self, rows: list[Row], dimensions: int) -> None:
         """Any write may set off a save of the index, which a full disk would ruin."""
@@ -157,6 +175,19 @@ class ChromaTable(Table):
         # Chroma ignores an update of a vector that it lacks, and MemPalace's upsert writes the text too.
         with self._inner._write_lock():
             self._inner._collection.upsert(ids=ids, embeddings=vectors)
+
+
+def _narrowing(where: Where) -> tuple[str, list[object]]:
+    """Clauses for the conditions that name their values. The caller still checks the whole filter."""
+    clauses, values = "", list[object]()
+    conditions = (where or {}).get("$and", [where or {}])
+    for key, value in (item for condition in conditions for item in condition.items()):
+        allowed = value.get("$in", [None]) if isinstance(value, dict) else [value]
+        if all(isinstance(one, str) or type(one) is int for one in allowed):
+            clauses += f""" AND EXISTS (SELECT 1 FROM embedding_metadata m WHERE m.id = e.id AND m.key = ?
+                AND coalesce(string_value, int_value, float_value) IN ({marks(allowed)}))"""
+            values += [key, *allowed]
+    return clauses, values
 
 
 def _filled(db: Any, keys: list[tuple[int, str]], *, texts: bool = True) -> list[Row]:

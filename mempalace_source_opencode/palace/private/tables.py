@@ -74,6 +74,10 @@ class Table:
         hits = zip(found.ids[0], found.documents[0], found.metadatas[0], found.distances[0], strict=True)
         return [(Row(i, text, m or {}), 1 - distance / scale) for i, text, m, distance in hits if text]
 
+    def matching(self, words: str, count: int, where: Where) -> list[tuple[Row, float]]:
+        found = self.collection.lexical_search(query=words, n_results=count, where=where)
+        return [(Row(hit.id, hit.document, hit.metadata or {}), hit.score) for hit in found.hits]
+
     def add(self, rows: list[Row], vectors: list[Sequence[float]]) -> None:
         ids, texts, metadatas = map(list, zip(*rows, strict=True))
         self.collection.upsert(ids=ids, documents=texts, metadatas=metadatas, embeddings=vectors)

@@ -50,9 +50,15 @@ def our_section(names: Set[str]) -> dict[str, Any]:
         with suppress(UsageFailure):  # Nothing reads that file, so it may stay broken.
             stray = _sections(read_config(other), names)
         if stray and stray != {_OURS: ours}:
-            raise UsageFailure(
-                f"The settings in {other} are not read. Move them to {path}, which MemPalace uses."
+            # A config.json in the old place switches MemPalace to the palace there.
+            is_switched = path.parent.name == ".mempalace" and not (path.parent / "palace").exists()
+            way_out = f"Move them to {path}, which MemPalace uses."
+            way_out = (
+                f"Merge {path} into that file and delete it: it hides your palace."
+                if is_switched
+                else way_out
             )
+            raise UsageFailure(f"The settings in {other} are not read. {way_out}")
     return ours
 
 

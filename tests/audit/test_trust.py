@@ -52,6 +52,14 @@ def test_a_secret_that_is_repeated_or_asked_for_is_masked_everywhere(home, store
     assert "default of postgres" in having("9fceb02d")[0]["text"]
 
 
+@pytest.mark.parametrize("words", ["my sister has gout", "у сестры подагра", "sunflower"])
+def test_private_text_that_the_model_repeats_is_masked_too(home, store, words):
+    store.talk(f"Note: <private>{words}.</private> Go on.", f"Since {words}, rest.", title=f"About {words}")
+    sync()
+    assert home.files_with(words) == []
+    assert having("Since [masked:private], rest.")
+
+
 def test_forget_names_another_palace_that_has_the_conversation(home, store):
     session = store.talk("one", "two")
     home.cli("sync", "--palace", "second")

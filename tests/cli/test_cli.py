@@ -122,7 +122,9 @@ def test_settings_in_the_folder_that_mempalace_does_not_use_are_an_error(home):
     home.configure(exclude_titles=["x"], host={"topic_wings": {"opencode": ["agent"]}})
     (legacy := home.path / ".mempalace").mkdir()
     (legacy / "config.json").write_text("{}")
-    with pytest.raises(UsageFailure, match=r"\.config/mempalace/config\.json are not read"):
+    with pytest.raises(
+        UsageFailure, match=r"\.config/mempalace/config\.json are not read.*hides your palace"
+    ):
         load_settings()
     (home.palace.parent / "config.json").rename(legacy / "config.json")
     assert load_settings().exclude_titles == ["x"]

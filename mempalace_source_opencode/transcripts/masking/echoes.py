@@ -1,5 +1,6 @@
 """Secrets that only the rest of the conversation gives away: one that is repeated, or one that was asked for."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -42,6 +43,8 @@ class Echoes:
     def __init__(self, kinds: Iterable[tuple[str, str]]) -> None:
         self._kinds = dict(kinds)
         self._shapes: dict[str, set[tuple[int, int]]] = defaultdict(set)
+        # Private text in a script without Latin letters.
+        self._without_runs = [value for value in self._kinds if not regex(_RUN).search(value)]
         for value in self._kinds:
             if runs := list(regex(_RUN).finditer(value)):
                 run = max(runs, key=lambda run: len(run[0]))
@@ -53,9 +56,12 @@ class Echoes:
     def may_be_in(self, text: str) -> bool:
         if len(self._kinds) <= _FEW:
             return any(value in text for value in self._kinds)
-        return not self._shapes.keys().isdisjoint(regex(_RUN).findall(text))
+        has_run = not self._shapes.keys().isdisjoint(regex(_RUN).findall(text))
+        return has_run or any(value in text for value in self._without_runs)
 
     def find(self, text: str) -> Iterator[Span]:
+        for value in self._without_runs:
+            yield from ((*found.span(), self._kinds[value]) for found in re.finditer(re.escape(value), text))
         for run in regex(_RUN).finditer(text):
             for offset, length in self._shapes.get(run[0], ()):
                 start = run.start() - offset

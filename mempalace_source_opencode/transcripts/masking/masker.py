@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from .echoes import Echoes, telling_words
-from .private import private_spans
+from .private import private_spans, private_words
 from .rules import find_secrets
 from .rules.values import ALREADY_MASKED, Span
 
@@ -13,6 +13,7 @@ RULES_VERSION = 6
 
 MARKER = re.compile(r"\[masked:([a-z-]{1,30})\]")
 _REST_OF_WORD = re.compile(r"\S*")
+_SHORTEST_PRIVATE = 6
 _EXACT_PASSES = 2
 _MOST_PASSES = 8
 
@@ -38,6 +39,9 @@ class Masker:
         """Each value that would give a secret away if it were repeated, with its kind."""
         for start, end, kind in [*_private(text), *self._find(text, False)]:
             yield from ((word, kind) for word in telling_words(text[start:end]) if word not in self._allow)
+            # The person has said that it is private, so it need not look like a secret.
+            if kind == "private" and len(words := private_words(text[start:end])) >= _SHORTEST_PRIVATE:
+                yield words, kind
 
     def _find(self, text: str, whole_words: bool) -> list[Span]:
         if not self._enabled:

@@ -47,3 +47,8 @@ def _plain_tags(text: str, tags: list[re.Match[str]]) -> Iterator[int]:
                 or (is_listing and regex(_LAST_FIELD).match(text, tag.start() - 3))
             ):
                 yield tag.start()
+
+
+def private_words(span: str) -> str:
+    """What stands between the tags, as a reply would repeat it. Empty if part of it is masked already."""
+    return "" if "[masked:" in span else regex(_TAG).sub("", span).strip().rstrip(".!?")

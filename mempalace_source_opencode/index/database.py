@@ -57,7 +57,9 @@ def is_damage(error: sqlite3.Error) -> bool:
 def _existing(places: Places) -> sqlite3.Connection | None:
     if not (file := index_file(places)).exists():
         return None
-    database = sqlite3.connect(f"{sqlite_uri(file)}?mode=rw", _WAIT_SECONDS, isolation_level=None, uri=True)
+    database = sqlite3.connect(
+        f"{sqlite_uri(file)}?mode=rw", timeout=_WAIT_SECONDS, isolation_level=None, uri=True
+    )
     try:
         if database.execute("PRAGMA user_version").fetchone()[0] == _USER_VERSION:
             return database
@@ -94,7 +96,7 @@ def open_to_write(places: Places) -> sqlite3.Connection:
         if (database := _existing(places)) is None:
             discard(places)
             file.touch(0o600)  # SQLite gives its side files the same mode.
-            database = sqlite3.connect(file, _WAIT_SECONDS, isolation_level=None)
+            database = sqlite3.connect(file, timeout=_WAIT_SECONDS, isolation_level=None)
             database.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {_SCHEMA} COMMIT")
     database.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
     return database

@@ -112,10 +112,12 @@ class State:
         if self._is_writer and not self._file.exists():
             atomic.make_private_folder(self._file.parent)
             self._file.touch(0o600)
-        self._database = sqlite3.connect(":memory:" if in_memory else self._file, 60, isolation_level=None)
+        self._database = sqlite3.connect(
+            ":memory:" if in_memory else self._file, timeout=60, isolation_level=None
+        )
         with self._explained():
             if in_memory and copy and self._file.exists():
-                with closing(sqlite3.connect(self._file, 60)) as source:
+                with closing(sqlite3.connect(self._file, timeout=60)) as source:
                     source.backup(self._database)
             self._database.execute("PRAGMA secure_delete = ON")
             version = self._query("PRAGMA user_version")[0][0]

@@ -40,7 +40,9 @@ def current_facts(graph: Path, names: Collection[str]) -> list[Fact]:
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
     values = {"names": json.dumps(spellings), "today": str(date.today()), "now": now, "most": _MOST}
     try:
-        with closing(sqlite3.connect(f"{sqlite_uri(graph.absolute())}?mode=ro", 1, uri=True)) as database:
+        with closing(
+            sqlite3.connect(f"{sqlite_uri(graph.absolute())}?mode=ro", timeout=1, uri=True)
+        ) as database:
             return list(map(Fact._make, database.execute(_CURRENT, values)))
     except sqlite3.Error:  # There is no graph yet, or MemPalace's own tools will say what is wrong with it.
         return []

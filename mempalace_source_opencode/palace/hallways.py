@@ -8,6 +8,7 @@ import msgspec
 from ..support.atomic import digest, write_private
 from .access import explained, open_to_write
 from .identity import palace_exists
+from .metadata import Metadata
 from .private import graph
 
 # A build reads a whole wing and writes every wing's hallways, so it waits for changes in proportion to both.
@@ -65,5 +66,9 @@ def _rebuild(palace: str, wings: list[str]) -> None:
         )
         return digest(wing) in built or not any(map(palace_exists, others))
 
+    # In one pass, where MemPalace would go through the palace once for each wing.
+    fields: dict[str, list[Metadata]] = {wing: [] for wing in wings}
+    for row in open_to_write(palace).scan({"wing": {"$in": wings}}):
+        fields[row.metadata["wing"]].append(graph.hallway_fields(row.metadata))
     with explained("build the hallways of"):
-        graph.rebuild_hallways(palace, open_to_write(palace).collection, wings, is_ours)
+        graph.rebuild_hallways(palace, fields, is_ours)

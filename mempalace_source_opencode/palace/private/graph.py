@@ -1,7 +1,7 @@
 """MemPalace's hallways, and the tunnels that it derives from them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from types import FunctionType
@@ -18,10 +18,19 @@ def wings_with_hallways(palace: str) -> set[str]:
     return {hallway["wing"] for hallway in list_hallways(config=MempalaceConfig(palace_path=palace))}
 
 
+def hallway_fields(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    from mempalace.hallways import _HALLWAY_KEYS
+
+    return {key: metadata[key] for key in _HALLWAY_KEYS if key in metadata}
+
+
 def rebuild_hallways(
-    palace: str, collection: Any, wings: Iterable[str], is_ours: Callable[[str], bool]
+    palace: str, wings: Mapping[str, list[dict[str, Any]]], is_ours: Callable[[str], bool]
 ) -> None:
-    """A wing without drawers loses its hallways if it `is_ours`: palaces in one folder share the file."""
+    """From the metadata of each wing's drawers.
+
+    A wing without drawers loses its hallways if it `is_ours`: palaces in one folder share the file.
+    """
     from mempalace import hallways as host
 
     config = MempalaceConfig(palace_path=palace)
@@ -32,10 +41,7 @@ def rebuild_hallways(
         by_wing: dict[str, list[Hallway]] = defaultdict(list)
         for hallway in before:
             by_wing[hallway.get("wing")].append(hallway)
-        for wing in wings:
-            fields = host._wing_metadata_from_sqlite(collection, wing)
-            if fields is None:
-                fields = collection.get(where={"wing": wing}, include=["metadatas"]).metadatas
+        for wing, fields in wings.items():
             if fields or is_ours(wing):
                 by_wing[wing] = _computed(wing, fields, by_wing[wing], config)
         after = [hallway for some in by_wing.values() for hallway in some]

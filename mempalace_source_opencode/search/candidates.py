@@ -73,13 +73,16 @@ class Candidates:
         return not (drawers and all(self._is_gone(*drawer) for drawer in drawers.items()))
 
     def _of_entry(self, entry: Entry, row: Row | None = None) -> Candidate | None:
-        matches, header = self._matches, entry.header
+        matches = self._matches
         row = row or self._lookup.row(entry.drawer)
         moved_to = row and row.moved_to.get("wing")
         if row and moved_to and not matches.selection.fits(row):
             return None
         score = matches.scores.of_passage(entry.id)
-        holders = matches.among(matches.index.with_drawer(entry.drawer)[:_MOST_HOLDERS])
+        holders = [*matches.among(matches.index.with_drawer(entry.drawer)[:_MOST_HOLDERS])]
+        # A turn that forks share is shown where it was said.
+        entry = min([entry, *(h for h in holders if h.key == entry.key)], key=lambda e: e.header.created)
+        header = entry.header
         hit = Hit(
             session=header.id,
             turn=entry.turn,

@@ -55,6 +55,8 @@ class Survey:
     def is_outdated(self, session_id: str, *, in_stores: bool = True) -> bool:
         entry, listed = self.entry(session_id), in_stores and self.catalog.conversations.get(session_id)
         has_changed = bool(listed and not listed.fingerprints.items() <= entry.fingerprints.items())
+        if not entry.stamp:  # Without a transcript, it has nothing to lose to the forget list.
+            return has_changed or not entry.rules.startswith(self.reading_rules)
         return has_changed or entry.rules != self.rules(session_id)
 
     def why_empty(self, session_id: str) -> str:

@@ -180,6 +180,13 @@ def test_on_delete_clears_the_briefings_that_quote_the_conversation(home, store,
     assert_gone(home, "zorbplan", "Zorbtitle")
 
 
+def test_nothing_is_pending_after_a_forget(home, store, secret):
+    store.session()
+    sync()
+    home.cli("forget", secret, "--yes")
+    assert home.json("status")["pending"] == {}
+
+
 def test_the_draft_of_a_killed_write_goes_too(home, secret):
     (home.transcripts / ".killed.draft").write_text("zorbplan", "utf-8")
     home.cli("forget", secret, "--yes")

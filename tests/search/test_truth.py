@@ -106,3 +106,11 @@ def test_what_an_earlier_release_filed_is_found_before_any_sync(store, home):
     collection().delete(ids=[having("goneword")[0]["id"]])
     assert found_with("keptword")[0].turn == 1
     assert not found_with("goneword")
+
+
+def test_a_turn_that_forks_share_is_shown_in_the_original(store):
+    session = store.talk("How do we deploy?", "With the zorbdeploy script.")
+    forks = [store.fork(session) for _ in range(2)]
+    sync()
+    for query in ("zorbdeploy", "how do we deploy"):
+        assert [(hit.session, hit.also_in) for hit in find(query)] == [(session, sorted(forks))]

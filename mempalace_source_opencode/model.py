@@ -132,8 +132,13 @@ def origin_of(layer: Layer) -> str:
     return f"{layer.path}#{layer.name}"
 
 
+def origin_store(origin: str) -> str:
+    """The path as it was written, perhaps by another system."""
+    return origin.rpartition("#")[0]
+
+
 def origin_path(origin: str) -> Path:
-    return Path(origin.rpartition("#")[0])
+    return Path(origin_store(origin))
 
 
 class Exchange(msgspec.Struct):

@@ -6,6 +6,7 @@ from collections.abc import Container
 
 import msgspec
 
+from ..model import origin_store
 from ..support.locations import Places
 from ..support.text import command_line, counted
 from ..sync.survey import Survey
@@ -31,6 +32,6 @@ def not_filed(found: Survey, with_drawers: Container[str], palace: str) -> list[
 
 
 def _store(origin: str) -> str:
-    path = origin.rpartition("#")[0]
+    path = origin_store(origin)
     # A JSON tree is found through its data folder.
     return os.path.dirname(path) if os.path.isdir(path) else path

@@ -14,7 +14,7 @@ from . import daemon
 from .control import Control
 from .filing import Filer, count_changes
 from .hub import HeldByHub, HubFiler, spent_provisional
-from .palace_changes import inspect
+from .palace_changes import inspect_and_recut
 from .plan import Plan
 from .request import Report, Request
 from .state import State
@@ -77,9 +77,7 @@ def predict(request: Request, plan: Plan, state: State, report: Report) -> Itera
     pending = plan.pending()
     palace = DrawersInMemory(open_to_read(request.places.palace) if pending else None)
     for group in plan.groups(pending):
-        wanted = plan.wanted(group, report.error)
-        while (rows := inspect(wanted, palace, plan, state, report)) is None:
-            wanted = plan.wanted(group, report.error)
+        wanted, rows = inspect_and_recut(plan.wanted(group, report.error), palace, plan, state, report)
         changes, spent = reconcile(wanted, rows), spent_provisional(state, wanted, rows)
         palace.put([*changes.add, *changes.update], removed=[*changes.remove, *spent])
         for conversation in wanted:

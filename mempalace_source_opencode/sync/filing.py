@@ -17,7 +17,7 @@ from ..palace.reconcile import Changes, reconcile
 from ..palace.wanted import WantedDrawers
 from .control import Control
 from .hub import spent_provisional
-from .palace_changes import inspect, is_replaced
+from .palace_changes import inspect, inspect_and_recut, is_replaced
 from .plan import Plan, exchanges_of_rows
 from .request import Report, Request, WingCount
 from .state import Filed, State
@@ -95,18 +95,17 @@ class Filer:
     def _prepare(self, group: list[str], pool: EmbeddingPool) -> Iterator[_Batch]:
         self._control.check()
         wanted = self._plan.wanted(group, self._report.error)
-        rows: dict[str, Row] | None = {}
+        rows: dict[str, Row] = {}
         vectors: dict[str, Vector] = {}
         # A new palace has nothing to look up, and embedding starts before Chroma has loaded.
         if identity.palace_exists(self._palace):
             with self._open() as drawers:
-                while (rows := inspect(wanted, drawers, self._plan, self._state, self._report)) is None:
-                    wanted = self._plan.wanted(group, self._report.error)
+                wanted, rows = inspect_and_recut(wanted, drawers, self._plan, self._state, self._report)
                 needed = {d.text for conversation in wanted for d in conversation.drawers if d.id not in rows}
                 reusable = {row.id: row.text for row in rows.values() if row.text in needed}
                 vectors = {reusable[i]: vector for i, vector in drawers.vectors(reusable).items()}
-        present = set(rows or ())
-        for batch in _batches(wanted, rows or {}):
+        present = set(rows)
+        for batch in _batches(wanted, rows):
             queued = {text: promise for earlier in self._queue for text, promise in earlier.promised.items()}
             texts = {}
             for conversation in batch.wanted:

@@ -10,7 +10,7 @@ from ..palace.reconcile import reconcile
 from ..palace.wanted import WantedDrawers
 from ..support import dates
 from .control import Control
-from .palace_changes import inspect
+from .palace_changes import inspect_and_recut
 from .plan import REMOVED, Plan
 from .request import Report, WingCount
 from .state import Filed, State
@@ -69,10 +69,11 @@ class HubFiler:
 
     def _file(self, session_id: str) -> None:
         with self._control.guard(), self._state.filing_lock:
-            drawers, rows = open_to_read(self._hub.palace), None
-            while rows is None:
-                wanted = self._plan.wanted([session_id], self._report.error)
-                rows = inspect(wanted, drawers, self._plan, self._state, self._report)
+            drawers, wanted = (
+                open_to_read(self._hub.palace),
+                self._plan.wanted([session_id], self._report.error),
+            )
+            wanted, rows = inspect_and_recut(wanted, drawers, self._plan, self._state, self._report)
             for conversation in wanted:
                 self._carry_out(conversation, rows)
 

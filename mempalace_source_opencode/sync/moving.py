@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from ..model import origin_path
+from ..model import origin_path, origin_store
 from ..palace.choices import Choices, choices_for
 from ..stores.locations import default_stores
 from ..support.atomic import digest
@@ -51,13 +51,13 @@ def _sort_unrecorded(places: Places, homes: Homes, origins: Collection[str], *, 
     ]
     former = [] if has_stayed else _unrecorded_home(places, outside)
     homes.homes += former
-    others = {o.rpartition("#")[0] for o in unrecorded if not is_from(o, [home.store for home in former])}
+    others = {origin_store(o) for o in unrecorded if not is_from(o, [home.store for home in former])}
     homes.other_stores = sorted(others.union(homes.other_stores))
 
 
 def _unrecorded_home(places: Places, origins: Iterable[str]) -> list[Home]:
     """Release 0.1.0 kept no record of homes. If the origins show exactly one, it was the user's."""
-    folders = {canonical(origin.rpartition("#")[0]).rpartition("/")[0] for origin in origins}
+    folders = {canonical(origin_store(origin)).rpartition("/")[0] for origin in origins}
     stores = {folder for folder in folders if folder.endswith(_DEFAULT_STORE)}
     stores = stores or {folder for folder in folders if folder.endswith("/opencode")}
     homes = {store: store.removesuffix(_DEFAULT_STORE) for store in stores}
@@ -101,5 +101,5 @@ def note_named_stores(places: Places, exported: Mapping[str, Exported], filed: C
         o for entry in exported.values() for o in entry.origins if not is_from(o, default_stores()[:1])
     }
     with homes_file(places).edit() as homes:
-        homes.other_stores = sorted({*homes.other_stores, *(origin.rpartition("#")[0] for origin in origins)})
+        homes.other_stores = sorted({*homes.other_stores, *(origin_store(origin) for origin in origins)})
     note_imports(choices_for(places), {key: entry for key, entry in exported.items() if key in filed})

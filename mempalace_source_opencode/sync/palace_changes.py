@@ -97,6 +97,15 @@ def inspect(
     return None if others and inspect(others, palace, plan, state, report) is None else rows
 
 
+def inspect_and_recut(
+    wanted: list[WantedDrawers], palace: Drawers, plan: Plan, state: State, report: Report
+) -> tuple[list[WantedDrawers], dict[str, Row]]:
+    """Cuts the conversations again until that takes in all of the user's changes."""
+    while (rows := inspect(wanted, palace, plan, state, report)) is None:
+        wanted = plan.wanted([conversation.session_id for conversation in wanted], report.error)
+    return wanted, rows
+
+
 def _start_over_if_emptied(palace: Drawers, state: State) -> None:
     """Nobody deletes every drawer of several conversations one by one: the whole collection was replaced."""
     emptied = 0

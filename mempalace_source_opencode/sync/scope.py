@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import NoSource, UsageFailure
-from ..model import Header
+from ..model import Header, origin_store
 from ..stores.catalog import find_layers, headers_in
 from ..stores.locations import default_stores
 from ..support.locations import Places
@@ -48,7 +48,7 @@ def _has_transcripts(store: str) -> bool:
 
 def is_from(origin: str, stores: Iterable[str]) -> bool:
     """Also for an origin that another system wrote."""
-    path = canonical(origin.rpartition("#")[0])
+    path = canonical(origin_store(origin))
     return not {path, path.rpartition("/")[0]}.isdisjoint(map(canonical, stores))
 
 

@@ -259,7 +259,9 @@ def test_another_config_folder_and_the_full_list_of_tools(live, opencode):
     server = opencode.serve(shop, env=named)
     session = server.new_session()
     assert server.say(session, "Hello").system.count(RECALL) == 1
-    until(lambda: "connected" in json.dumps(server.call("GET", "/mcp")))
+    # OpenCode 2 calls a server connected some time before it offers the server's tools.
+    prefix = "tools.mempalace." if opencode.is_2 else "mempalace_mempalace_"
+    until(lambda: prefix in json.dumps(server.say(session, "Ready?").body))
 
     note = {"wing": "shop", "room": "notes", "content": "Refunds take topazweek days."}
     if opencode.is_2:

@@ -1,6 +1,6 @@
 """How often recall finds the answer, and how often it speaks up for nothing, at each threshold.
 
-    python -m benchmarks.recall_threshold CORPUS [QUESTIONS.jsonl ...] [--cold] [--no-rerank] [--every N] [--host JSON]
+    python -m benchmarks.recall_threshold CORPUS [QUESTIONS.jsonl ...] [--late] [--no-rerank] [--every N] [--host JSON]
 
 CORPUS/questions.jsonl and our own questions are always asked. The JSON files here are model-written.
 """
@@ -30,9 +30,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("corpus")
     parser.add_argument("questions", nargs="*", type=Path)
-    parser.add_argument(
-        "--cold", action="store_true", help="as before the palace has loaded: without vectors"
-    )
+    parser.add_argument("--late", action="store_true", help="as when there is no time for the vectors")
     parser.add_argument("--no-rerank", action="store_true")
     parser.add_argument(
         "--every", type=int, default=1, help="try only every Nth case that should get nothing"
@@ -123,8 +121,8 @@ def _blocks(prompt, wing, folder, options):
     from mempalace_source_opencode.settings import Settings
     from tests.helpers.recall import Memory
 
-    memory, settings = Memory(is_loaded=not options.cold), Settings(rerank=not options.no_rerank)
-    ask = Recall("ses_new", folder, (time.time() + 3600) * 1000)
+    memory, settings = Memory(), Settings(rerank=not options.no_rerank)
+    ask = Recall("ses_new", folder, 0 if options.late else (time.time() + 3600) * 1000)
     with closing(open_to_read(memory.places)) as connection:
         project = Project(ask, memory.places, settings, IndexReader(connection))
         assert project.wing == wing

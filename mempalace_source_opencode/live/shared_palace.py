@@ -13,8 +13,6 @@ from ..palace.private import McpServer
 class SharedPalace:
     def __init__(self, palace: str, *, graph_in_palace: bool) -> None:
         self.path = palace
-        # Until then, a prompt is answered without the palace.
-        self.is_loaded = False
         self._graph_in_palace = graph_in_palace
         self._alone = threading.RLock()
         self._server: McpServer | None = None

@@ -15,10 +15,9 @@ _MESSAGES = itertools.count()
 class Memory:
     """What one worker would answer."""
 
-    def __init__(self, *, is_loaded=True):
+    def __init__(self):
         self.places = Places.of()
         self.palace = SharedPalace(self.places.palace, graph_in_palace=True)
-        self.palace.is_loaded = is_loaded
         self.recaller = Recaller(self.places, self.palace)
 
     def ask(self, prompt="", session=None, directory="/work/shop-api", settings=None, **more):

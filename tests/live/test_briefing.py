@@ -98,7 +98,7 @@ def test_what_the_user_deleted_or_edited_is_not_quoted(store, back_end):  # noqa
         store.talk("Go.", f"{word}.")
     sync()
     add_drawer(collection(), "note", "A note on dolomite.", room="notes", added_by="mcp")
-    memory = Memory(is_loaded=False)
+    memory = Memory()
     assert all(word in memory.briefing("ses_now") for word in ("Amberly", "dolomite"))
     collection().delete(ids=[having("Amberly")[0]["id"], "note"])
     collection().update(ids=[having("Berylly")[0]["id"]], documents=["Mended."])

@@ -29,23 +29,19 @@ from mempalace_source_opencode.live.worker import capture, services as module
 record, store, session = sys.argv[1:]
 installation = Installation.load(Path(record))
 window = Window((store,))
-module.FIRST_PROMPT_SECONDS = 600
 services = module.Services(installation)
-prompt = Recall("ses_new", "shop", deadline=0, prompt="Where do the refunds go?", window=window)
+prompt = Recall("ses_new", "shop", deadline=time.time() * 1000 + 600_000, window=window)
+prompt.prompt = "Where do the refunds go?"
 prompt.directory = os.path.abspath(prompt.directory)
 turn = Capture(session, wait=True, window=window)
 """
 FIRST_PROMPT_AND_TURN = """
-real_answer = services._recaller.answer
-def answer_without_chroma(*arguments):
-    answer = real_answer(*arguments)
-    assert not {"chromadb", "sqlalchemy"} & sys.modules.keys()
-    return answer
-with mock.patch.object(services._recaller, "answer", answer_without_chroma):
+from mempalace_source_opencode.live.recall import finding
+with mock.patch.object(finding, "relevances", wraps=finding.relevances) as judged:
     first = services.answer(prompt)
+assert judged.call_args.args[0][0].cosine > 0.5, judged.call_args
 assert "topazweek" in first.text and "topazweek" in first.briefing, first
 
-services.ready.wait()
 from mempalace_source_opencode.models import minilm, reranker
 loaded = set(sys.modules)
 pending.add(installation, turn)
@@ -58,6 +54,7 @@ with (
     assert all("invoices" in call.args[0] for call in embed.call_args_list), embed.call_args_list
     search = Call("ses_new", prompt.directory, "mempalace_search", {"query": "invoices"}, window=window)
     assert "quartzledger" in services.answer(search).text
+    prompt.session = "ses_next"
     assert "topazweek" in services.answer(prompt).text
 assert not (embedder.called or second_reranker.called)
 late = [name for name in sys.modules.keys() - loaded if name.startswith("mempalace.")]
@@ -104,7 +101,7 @@ def with_services(live, session, script):
     live.home.run(sys.executable, "-c", SERVICES + script, *arguments, timeout=120)
 
 
-def test_the_first_prompt_needs_no_chroma_and_what_follows_finds_everything_loaded(live, session):
+def test_the_first_prompt_is_searched_by_meaning_and_what_follows_finds_everything_loaded(live, session):
     with_services(live, session, FIRST_PROMPT_AND_TURN)
 
 

@@ -39,7 +39,7 @@ RULES = (
 COLD = """
 import sys
 from tests.helpers.recall import Memory
-answer = Memory(is_loaded=False).ask(sys.argv[1])
+answer = Memory().ask(sys.argv[1], deadline=0)
 print("quartzledger" in answer.text, "quartzledger" in answer.briefing, {"chromadb", "sqlalchemy"} & {*sys.modules})
 """
 
@@ -78,13 +78,15 @@ def test_a_passage_comes_labelled_from_another_conversation_of_this_wing(store, 
     assert memory.passages(QUESTION, decision) == memory.passages(QUESTION, fork) == ""
 
 
-@pytest.mark.parametrize("is_loaded", [False, True])
-def test_the_very_first_conversation_is_recalled(store, is_loaded):
+@pytest.mark.parametrize("when", [{}, {"deadline": 0}], ids=["in time", "by words"])
+def test_the_very_first_conversation_is_recalled(store, when):
     store.talk("Which database should hold the invoices of the shop?", "PostgreSQL, in quartzledger.")
     sync()
-    memory = Memory(is_loaded=is_loaded)
-    assert "quartzledger" in memory.passages("Remind me which database holds the invoices of the shop")
-    assert memory.passages("Write a haiku about a shop in the autumn rain") == ""
+    memory = Memory()
+    assert "quartzledger" in memory.passages(
+        "Remind me which database holds the invoices of the shop", **when
+    )
+    assert memory.passages("Write a haiku about a shop in the autumn rain", **when) == ""
 
 
 def test_an_unrelated_or_empty_prompt_gets_nothing_in_any_language(store, decision):
@@ -214,7 +216,7 @@ def test_words_answer_when_the_embedder_is_too_slow(memory, monkeypatch):
     release.set()
 
 
-def test_a_cold_prompt_is_answered_without_chroma(home, memory):
+def test_a_prompt_that_cannot_wait_is_answered_without_chroma(home, memory):
     done = home.run(sys.executable, "-c", COLD, QUESTION, env={"PYTHONPATH": str(ROOT)})
     assert done.stdout.split() == ["True", "True", "set()"]
 

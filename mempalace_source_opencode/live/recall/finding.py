@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
@@ -40,6 +41,11 @@ _LINE_WIDTH = 300
 _IN_PROJECT, _ANYWHERE = 12, 6
 # Kept back for a search by words, in case the one by meaning is late.
 _RESERVE_SECONDS = 0.35
+
+
+def spare_seconds(ask: Recall) -> float:
+    """How long the prompt can wait for the palace, and still be answered by words."""
+    return ask.deadline / 1000 - time.time() - _RESERVE_SECONDS
 
 
 def words_of(prompt: str, settings: Settings) -> str:
@@ -124,15 +130,15 @@ class Finder:
         )
         # What is not to be saved is not sent to an embedding server either.
         may_embed = self._project.is_saved or not Embedder(self._settings, places.palace).is_remote
-        thread = ThreadPoolExecutor(1, "recall")
-        whole = thread.submit(run, guard=palace.guard, use_vectors=palace.has_vectors and may_embed)
-        thread.shutdown(wait=False)
-        try:
-            # A write by another process makes Chroma load its index again, and a server can be slow.
-            seconds = self._ask.deadline / 1000 - time.time() - _RESERVE_SECONDS
-            return whole.result(seconds if palace.has_vectors and palace.can_be_bypassed else None)
-        except TimeoutError:
-            return run(guard=_without_back_end, use_vectors=False)
+        # A write by another process makes Chroma load its index again, and a server can be slow.
+        seconds = spare_seconds(self._ask) if palace.can_be_bypassed else None
+        if seconds is None or seconds > 0:
+            thread = ThreadPoolExecutor(1, "recall")
+            whole = thread.submit(run, guard=palace.guard, use_vectors=may_embed)
+            thread.shutdown(wait=False)
+            with suppress(TimeoutError):
+                return whole.result(seconds)
+        return run(guard=_without_back_end, use_vectors=False)
 
 
 def _without_back_end() -> NoReturn:

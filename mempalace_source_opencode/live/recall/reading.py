@@ -1,9 +1,8 @@
-"""The palace as recall reads it, with a prompt waiting: never by loading Chroma, nor behind a write."""
+"""The palace as recall reads it, with a prompt waiting: never behind a write."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from ...errors import Busy
 from ...palace.access import open_file, open_to_read
 from ...palace.drawers import ID_PREFIX
 from ...palace.identity import palace_exists
@@ -15,7 +14,8 @@ from ..shared_palace import SharedPalace
 
 NOTES = "notes"
 _MOST_OTHERS = 100
-_WAIT_SECONDS = 0.15
+# Enough for a turn that the worker is filing.
+_WAIT_SECONDS = 0.4
 
 
 class PalaceReader:
@@ -25,15 +25,9 @@ class PalaceReader:
         self._file = open_file(places.palace)
         self.can_be_bypassed = self._file is not None
 
-    @property
-    def has_vectors(self) -> bool:
-        return self._palace.is_loaded or not self._file
-
     @contextmanager
     def guard(self) -> Iterator[None]:
         """Raises `Busy` where the caller can do without the back end, and would have to wait for it."""
-        if self._file and not self._palace.is_loaded:
-            raise Busy("its loading")
         with self._palace.read_within(_WAIT_SECONDS) if self._file else self._palace.exclusive_read():
             yield
 

@@ -106,7 +106,7 @@ class Recaller:
             told.save(self._places, session)
 
     def warm_up(self, settings: Settings) -> None:
-        """Loads what a prompt needs before the palace is loaded."""
+        """Loads what a search by words needs."""
         hooks()
         if settings.recall_per_prompt and settings.rerank and reranker.is_ready():
             reranker.scores("a", ["b"])

@@ -19,13 +19,12 @@ from ..ipc.installation import Installation
 from ..ipc.messages import Answer, Ask, Call, Capture, Recall, Search, Tool, Window
 from ..ipc.problems import NO_PALACE, explain
 from ..recall import history
+from ..recall.finding import spare_seconds
 from ..recall.recaller import Recaller
 from ..shared_palace import SharedPalace
 from .capture import Capturer
 from .host_tools import HostTools
 
-# Importing Chroma would slow down the answer to a prompt that follows OpenCode's start at once.
-FIRST_PROMPT_SECONDS = 3
 # As long as a drawer, since a text of a few tokens goes through another model.
 _SAMPLE = "A sentence with about as many words in it as a prompt has, or the answer that follows it."
 
@@ -37,7 +36,6 @@ class Services:
         self._host_tools = HostTools(self._palace)
         self._recaller = Recaller(installation.places, self._palace)
         self._vector: list[float] = []
-        self._may_load = threading.Event()
         self.ready = threading.Event()
         self.capturer = Capturer(
             installation, self._palace.exclusive_write, after_write=lambda: self._try(self._load_index)
@@ -49,13 +47,13 @@ class Services:
             case Recall():
                 return self._recall(ask)
             case Tool():
-                self._wait_until_ready()
+                self.ready.wait()
                 return Answer(response=self._host_tools.answer(ask.request, read_only=ask.read_only))
             case Call():
-                self._wait_until_ready()
+                self.ready.wait()
                 return Answer(self._call(ask))
             case Search():
-                self._wait_until_ready()
+                self.ready.wait()
                 return self._search(ask)
             case Capture(wait=True):
                 return Answer(self._file_now(ask.session))
@@ -68,7 +66,7 @@ class Services:
         return Answer(problem=self.capturer.problem)
 
     def drain(self) -> bool:
-        self._wait_until_ready()
+        self.ready.wait()
         return self.capturer.drain()
 
     def close(self) -> None:
@@ -79,12 +77,10 @@ class Services:
 
     def _recall(self, ask: Recall) -> Answer:
         settings = self._installation.settings(ask.window)
-        if palace_exists(self._palace.path) and not open_file(self._palace.path):
-            self._wait_until_ready()  # Only Chroma's drawers can be read without the back end.
-        try:
-            answer = self._recaller.answer(ask, settings)
-        finally:
-            self._may_load.set()
+        if settings.recall_at_start or settings.recall_per_prompt:
+            # Only Chroma's drawers can be read without the back end.
+            self.ready.wait(spare_seconds(ask) if open_file(self._palace.path) else None)
+        answer = self._recaller.answer(ask, settings)
         answer.notice = answer.notice if settings.recall_notice else ""
         answer.problem = answer.problem or self.capturer.problem
         return answer
@@ -126,17 +122,10 @@ class Services:
             return "The transcript is saved. It will be filed as soon as the palace is free."
         return f"The palace is up to date with {session}, unless the settings leave it out."
 
-    def _wait_until_ready(self) -> None:
-        self._may_load.set()
-        self.ready.wait()
-
     def _get_ready(self) -> None:
         """In one thread, since two that import at once can deadlock."""
-        self._try(self._recaller.warm_up)
-        self._may_load.wait(FIRST_PROMPT_SECONDS)
-        for step in (self._load_storage, self._load_index, self._tidy):
+        for step in (self._recaller.warm_up, self._load_storage, self._load_index, self._tidy):
             self._try(step)
-        self._palace.is_loaded = True
         self.capturer.start()
         self.ready.set()
         self._try(self._build_word_index)

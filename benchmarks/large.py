@@ -43,7 +43,7 @@ QUICK_SYNC = """
 from mempalace_source_opencode.cli import main
 from mempalace_source_opencode.models import minilm
 embed = minilm.embed
-minilm.embed = lambda text, **options: embed(text[:120], **options)
+minilm.embed = lambda texts, **options: embed([text[:120] for text in texts], **options)
 main(["sync"])
 """
 

@@ -84,7 +84,3 @@ RERANKER = Source(
     {"model.safetensors": "821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae"},
     "original",
 )
-
-
-def model_folder() -> Path:
-    return EMBEDDER.folder

@@ -64,7 +64,7 @@ class Graph:
             self._nodes,
             "minilm",
             [rows],
-            [*map(helper.make_empty_tensor_value_info, outputs)],
+            [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs],
             self._constants,
         )
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
@@ -152,6 +152,18 @@ class Graph:
         domain = "com.microsoft" if operator in _MICROSOFT else ""
         self._nodes.append(helper.make_node(operator, names, [result], domain=domain, **attributes))
         return result
+
+
+def over_many_texts(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Takes a sequence of `rows`, and gives a sequence for each output. Each text is still computed alone."""
+    outputs = [f"{output.name}.each" for output in model.graph.output]
+    graph = helper.make_graph(
+        [helper.make_node("SequenceMap", ["texts"], outputs, body=model.graph)],
+        "texts",
+        [helper.make_tensor_sequence_value_info("texts", onnx.TensorProto.FLOAT16, None)],
+        [helper.make_tensor_sequence_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs],
+    )
+    return helper.make_model(graph, ir_version=model.ir_version, opset_imports=model.opset_import)
 
 
 def overflow_test() -> onnx.ModelProto:

@@ -1,6 +1,6 @@
 """MemPalace's default model, run without padding."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -94,12 +94,12 @@ def prepare(*, exact: bool) -> None:
             _converted()
 
 
-def embed(text: str, *, exact: bool) -> list[float]:
+def embed(texts: Sequence[str], *, exact: bool) -> list[list[float]]:
     """Chroma's own computation: the mean of the token vectors, at unit length."""
-    tokens = tokenizer.single(text)
+    each = [tokenizer.single(text) for text in texts]
     if exact or not (encoder := _encoder()):
-        mean = _by_original(tokens)
+        means = [_by_original(tokens) for tokens in each]
     else:
-        (mean,) = encoder.run_exactly(tokens) if len(tokens.ids) < _FEW_TOKENS else encoder.run(tokens)
-    vector: list[float] = runtime.unit(mean).tolist()
-    return vector
+        long = iter(encoder.run([tokens for tokens in each if len(tokens.ids) >= _FEW_TOKENS]))
+        means = [(next(long) if len(t.ids) >= _FEW_TOKENS else encoder.run_exactly(t))[0] for t in each]
+    return [runtime.unit(mean).tolist() for mean in means]

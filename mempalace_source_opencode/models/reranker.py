@@ -48,6 +48,6 @@ def scores(query: str, passages: Sequence[str]) -> list[float]:
     if not passages:
         return []
     encoder = _encoder()
-    pairs = [tokenizer.pair(query, passage) for passage in passages]
+    pairs = [[tokenizer.pair(query, passage)] for passage in passages]
     with ThreadPoolExecutor(core_count(), "rerank") as threads:
-        return [logit.item() for _, logit in threads.map(encoder.run, pairs)]
+        return [logit.item() for [(_, logit)] in threads.map(encoder.run, pairs)]

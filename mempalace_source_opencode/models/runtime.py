@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -17,7 +17,7 @@ from .download import Source
 from .tokenizer import Tokens
 
 # Raise it when graph.py or convert.py changes.
-_RECIPE = 9
+_RECIPE = 10
 CHECK = (
     "How are prices stored?",
     "We keep prices as integer cents in `orders.total`, and round the tax once for each invoice.",
@@ -150,7 +150,7 @@ class Encoder:
             (lost,) = open_session(files.overflow, for_one_use=True).run(None, {})
             self._session = open_session(files.quick, unsigned=bool(lost.any()))
             check = files.read_check()
-            cosine = unit(self.run(check.tokens)[0]) @ unit(np.array(check.vector))
+            cosine = unit(self.run([check.tokens])[0][0]) @ unit(np.array(check.vector))
         except Exception as error:  # ONNX Runtime's errors have no base class of their own.
             raise Failure(
                 f"The 8-bit model does not load ({error}). Delete {files.check.parent} to have it made again."
@@ -158,8 +158,10 @@ class Encoder:
         if not cosine >= _LEAST_COSINE:
             raise Failure(f"The 8-bit model is not accurate on this processor (cosine {cosine:.4f}).")
 
-    def run(self, tokens: Tokens) -> list[Any]:
-        return list(self._session.run(None, inputs(self._table, tokens)))
+    def run(self, texts: Sequence[Tokens]) -> list[tuple[Any, ...]]:
+        """Each text's outputs. Python's global lock is not needed between one text and the next."""
+        rows = [inputs(self._table, tokens)["rows"] for tokens in texts]
+        return list(zip(*self._session.run(None, {"texts": rows}), strict=True)) if rows else []
 
     def run_exactly(self, tokens: Tokens) -> list[Any]:
         """In floating point, on weights that are mapped for this call alone."""

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
+from math import ceil
 
 from mempalace.config import MempalaceConfig
 
@@ -84,8 +85,8 @@ class Embedder:
 
     @property
     def batch(self) -> int:
-        """MemPalace's embedders bring their own threads, and want batches."""
-        return 1 if self.is_quick else 32
+        """Ours must outlast a write, during which Chroma keeps Python's global lock and no other can start."""
+        return 16 if self.is_quick else 32
 
     @property
     def is_remote(self) -> bool:
@@ -122,7 +123,7 @@ class Embedder:
         self.prepare()
         try:
             if self.is_quick:
-                return [minilm.embed(text, exact=self._exact) for text in texts]
+                return minilm.embed(texts, exact=self._exact)
             return private.embed_documents(list(texts), list(metadatas) or [{} for _ in texts])
         except Failure:
             raise
@@ -133,7 +134,7 @@ class Embedder:
         """Some models embed a query differently from a drawer."""
         self.prepare()
         try:
-            return minilm.embed(text, exact=self._exact) if self.is_quick else private.embed_query(text)
+            return self.embed([text])[0] if self.is_quick else private.embed_query(text)
         except Failure:
             raise
         except Exception as error:
@@ -153,18 +154,20 @@ def _lower_priority() -> None:
 
 
 class EmbeddingPool:
-    """Embeds in the background, in the order asked."""
+    """Embeds in the background, one call after another."""
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
-        self._threads = ThreadPoolExecutor(embedder.threads, "embed", _lower_priority)
+        self._count = embedder.threads
+        self._threads = ThreadPoolExecutor(self._count, "embed", _lower_priority)
 
     def submit(self, texts: dict[str, Metadata]) -> dict[str, Promise]:
         promised: dict[str, Promise] = {}
         if waiting := list(texts):
             self._embedder.prepare()
-        for start in range(0, len(waiting), self._embedder.batch):
-            some = waiting[start : start + self._embedder.batch]
+        # An equal number of batches for each thread, so that they finish together.
+        batches = self._count * ceil(len(waiting) / (self._count * self._embedder.batch))
+        for some in filter(None, (waiting[start::batches] for start in range(batches))):
             future = self._threads.submit(self._embedder.embed, some, [texts[text] for text in some])
             promised |= {text: (future, place) for place, text in enumerate(some)}
         return promised

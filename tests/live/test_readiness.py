@@ -51,7 +51,7 @@ with (
     mock.patch.object(minilm, "embed", wraps=minilm.embed) as embed,
 ):
     assert "up to date" in services.answer(turn).text
-    assert all("invoices" in call.args[0] for call in embed.call_args_list), embed.call_args_list
+    assert all("invoices" in text for call in embed.call_args_list for text in call.args[0]), embed.mock_calls
     search = Call("ses_new", prompt.directory, "mempalace_search", {"query": "invoices"}, window=window)
     assert "quartzledger" in services.answer(search).text
     prompt.session = "ses_next"

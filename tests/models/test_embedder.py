@@ -174,7 +174,7 @@ def test_each_drawer_is_stored_with_the_vector_of_its_own_text(home, store):
 
 def test_the_model_is_fetched_for_the_hosts_search_too(home, empty_cache):
     assert "integer cents" in home.cli("demo").stdout
-    assert len(list(download.model_folder().iterdir())) == 6
+    assert len(list(download.EMBEDDER.folder.iterdir())) == 6
     assert not any(path.exists() for path in (home.data, home.state, home.palace))
 
 
@@ -182,4 +182,4 @@ def test_a_download_with_the_wrong_checksum_is_not_kept(empty_cache, monkeypatch
     monkeypatch.setitem(download.EMBEDDER.checksums, "config.json", "0" * 64)
     with pytest.raises(Failure, match="wrong checksum"):
         download.EMBEDDER.fetch()
-    assert list(download.model_folder().iterdir()) == []
+    assert list(download.EMBEDDER.folder.iterdir()) == []

@@ -16,7 +16,7 @@ def test_no_text_is_beyond_the_drawer_or_the_model(home, store):
     reply = "漢字の文章です" * 200 + "\n\n" + "한국어문장" * 200 + "\n\n" + "a.b(c);" * 300 + "x" * 2000
     store.talk("Explain.", reply)
     sync()
-    tokenizer = Tokenizer.from_file(str(download.model_folder() / "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(str(download.EMBEDDER.folder / "tokenizer.json"))
     tokenizer.no_truncation()
     tokenizer.no_padding()
     for drawer in drawers():

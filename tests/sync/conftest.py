@@ -8,5 +8,5 @@ def quick_vectors(monkeypatch):
     """For the lighter back end, on which many histories fit in a quick test."""
     monkeypatch.setattr(
         "mempalace_source_opencode.palace.private.embed_documents",
-        lambda texts, _: [minilm.embed(text[:40], exact=False) for text in texts],
+        lambda texts, _: minilm.embed([text[:40] for text in texts], exact=False),
     )

@@ -135,9 +135,9 @@ def test_no_transaction_is_open_while_embedding(store, monkeypatch):
     store.talk("one", "two")
     embed, blocked = minilm.embed, []
 
-    def checkpointing(text, **options):
+    def checkpointing(texts, **options):
         blocked.append(store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
-        return embed(text, **options)
+        return embed(texts, **options)
 
     monkeypatch.setattr(minilm, "embed", checkpointing)
     sync()

@@ -45,7 +45,8 @@ def apply(
             yield from Filer(request, plan, state, report, control, grace).file(pending, promised)
         except Busy as busy:
             with suppress(HubGone, daemon.DaemonGone):
-                return _through_holder(request, plan, state, report, control, busy)
+                if _through_holder(request, plan, state, report, control, busy):
+                    return
             report.route = "direct"
             yield from Filer(request, plan, state, report, control, request.wait - grace).file(
                 plan.pending(), {}
@@ -59,8 +60,8 @@ def apply(
 
 def _through_holder(
     request: Request, plan: Plan, state: State, report: Report, control: Control, busy: Busy
-) -> None:
-    """Raises `DaemonGone` if the holder is neither a hub nor the daemon."""
+) -> bool:
+    """False if the holder is neither a hub nor the daemon."""
     if hub := Hub.find(request.places.palace):
         report.route = "hub"
         if not HubFiler(hub, plan, state, report, control).file(plan.pending()):
@@ -69,7 +70,8 @@ def _through_holder(
     elif daemon.is_running(request.places.palace):
         daemon.file_by_daemon(request, plan.pending(), report, control)
     else:
-        raise daemon.DaemonGone
+        return False
+    return True
 
 
 def predict(request: Request, plan: Plan, state: State, report: Report) -> Iterator[list[Row]]:

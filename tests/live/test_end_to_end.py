@@ -183,6 +183,7 @@ def test_the_person_sees_what_was_recalled_and_decides_what_is_kept(live, openco
     server, window = warm_server(live, opencode, shop), live.window()
     earlier, session = server.new_session(), server.new_session()
     server.say(earlier, DECISION, ANSWER)
+    until(lambda: TITLE in live.transcripts())  # It comes from another call of the model.
     window.file(earlier)
     steps = len(opencode.model.steps)
     assert "quartzledger" in server.say(session, QUESTION, "It is beforejade.").prompt

@@ -1,3 +1,4 @@
+import compileall
 import os
 import tempfile
 from contextlib import closing
@@ -7,7 +8,7 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, settings
 
-from .helpers.home import Home
+from .helpers.home import ROOT, Home
 from .helpers.store import Store
 
 settings.register_profile(
@@ -18,7 +19,9 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    """Chroma fixes the model's folder when it is imported, and that must not be in the developer's home."""
+    # Where Python may not write bytecode, each process that a test starts would compile the package again.
+    compileall.compile_dir(ROOT / "mempalace_source_opencode", quiet=1)
+    # Chroma fixes the model's folder when it is imported, and that must not be in the developer's home.
     scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # Windows keeps a mapped model.
     config.add_cleanup(scratch.cleanup)
     home = Home(scratch.name)

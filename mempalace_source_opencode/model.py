@@ -89,6 +89,10 @@ class Removals(msgspec.Struct):
     # Those that OpenCode was asked to remove, whole or in part.
     ids: set[str] = set()
     times: set[int] = set()
+    # Those of the times that were removed since the checkpoint.
+    recent: set[int] = set()
+    # The times of messages that it wrote and was never asked to remove, but which are gone.
+    pruned: set[int] = set()
     # A message that is gone and was later than this time may have been undone.
     doubtful_after: int | None = None
     # Anything else went by accident.

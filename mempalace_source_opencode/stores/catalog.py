@@ -36,7 +36,11 @@ class Reading(msgspec.Struct):
             else Removals()
             for layer in self.layers
         ]
-        return msgspec.structs.replace(found[0], times={time for each in found for time in each.times})
+        for other in found[1:]:
+            found[0].times |= other.times
+            found[0].recent |= other.recent
+            found[0].pruned |= other.pruned
+        return found[0]
 
 
 class Conversation(msgspec.Struct):

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..model import Checkpoint, Removals
-from .schema import event, session_message
+from .schema import event, message, session_message
 
 # How far 2.x's sequence moves up to a prompt. A prompt takes two or three writes, and an undo two more.
 _WITHOUT_UNDO = 3
@@ -27,8 +27,10 @@ def from_event_log(connection: sa.Connection, session_id: str, since: Checkpoint
         of_type("message.removed") | of_type("message.part.removed")
     )
     removed = dict(connection.execute(removals.order_by(event.c.seq)).all())
-    written = select(field("info.id"), field("info.time.created")).where(of_type("message.updated"))
-    times = {key: time for key, time in connection.execute(written) if key in removed} if removed else {}
+    writes = select(field("info.id"), field("info.time.created")).where(of_type("message.updated"))
+    written = dict(connection.execute(writes).all()) if removed else {}
+    times = {key: time for key, time in written.items() if key in removed}
+    left = connection.scalars(sa.select(message.c.id).where(message.c.session_id == session_id)).all()
     start = since.sequence
     if start is None and connection.scalar(select(event.c.seq).where(of_type("session.created"))) == 0:
         start = -1
@@ -38,7 +40,13 @@ def from_event_log(connection: sa.Connection, session_id: str, since: Checkpoint
         # An imported message was never logged, so its time is not known.
         and all(key in times for key, at in removed.items() if at > start)
     )
-    return Removals(set(removed), set(times.values()), complete=complete)
+    return Removals(
+        set(removed),
+        set(times.values()),
+        recent={time for key, time in times.items() if start is None or removed[key] > start},
+        pruned={written[key] for key in written.keys() - {*left, *removed}},
+        complete=complete,
+    )
 
 
 def from_positions(connection: sa.Connection, session_id: str, since: Checkpoint) -> Removals:

@@ -270,7 +270,7 @@ class _FirstGeneration(_Tables):
     def _recorded(
         self, connection: sa.Connection, session_id: str, since: Checkpoint, sequence: int
     ) -> Removals:
-        has_log = self._has(schema.event)
+        has_log = self._has(schema.event) and self._has(message)
         return history.from_event_log(connection, session_id, since, sequence) if has_log else Removals()
 
 

@@ -9,7 +9,7 @@ from ..model import Transcript
 from ..settings import Settings
 from ..stores.catalog import Catalog
 from ..support.text import counted
-from ..transcripts.exchanges import exchanges_of
+from ..transcripts.exchanges import exchanges_of, mark_lost_prompts
 from ..transcripts.filters import filtered
 from ..transcripts.revise import Evidence, revise, with_all_lost
 from .request import Report, tally
@@ -23,6 +23,7 @@ def next_transcript(
     """`old` has been through the present filters, and is not changed."""
     reading = catalog.conversations[session_id].reading()
     found, origins = reading.copy, [*reading.checkpoints]
+    mark_lost_prompts(found, old.exchanges if old else ())
     exchanges, undone = exchanges_of(found)
     tally(report.parts_left_out, found.left_out + Counter({"undone turns": len(undone)}))
     report.errors += reading.failures
@@ -35,7 +36,7 @@ def next_transcript(
         header = replace(old.header, updated=max(old.header.updated, header.updated))
         exchanges = [exchange for exchange in exchanges if exchange.key not in old.retired]
     fresh = Transcript(header, origins, exchanges, sorted(undone), checkpoints=reading.checkpoints)
-    evidence = Evidence(found, exchanges, partial(reading.removals, old.checkpoints if old else {}))
+    evidence = Evidence(found, partial(reading.removals, old.checkpoints if old else {}))
     new = revise(old, filtered(fresh, settings, earlier=old), evidence)
     if old:
         _note_missing_turns(report, old, new)

@@ -1,5 +1,6 @@
 """A conversation's messages, grouped into exchanges."""
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -28,6 +29,18 @@ def exchanges_of(copy: Copy) -> tuple[list[Exchange], list[str]]:
         else:
             undone.append(key)
     return standing, undone
+
+
+def mark_lost_prompts(copy: Copy, earlier: Iterable[Exchange]) -> None:
+    """Puts an empty prompt where one is gone, or its reply would be taken for more of the one before."""
+    starts = {exchange.time: exchange.reach for exchange in earlier}
+    for message in copy.messages:
+        starts.pop(message.time, None)
+    for start, reach in starts.items():
+        at = bisect(copy.messages, start, key=lambda message: message.time)
+        if at < len(copy.messages) and (reply := copy.messages[at]).role != "user" and reply.time <= reach:
+            copy.messages.insert(at, Message(start, "user", undone=reply.undone, origin=reply.origin))
+            copy.hollow.add(start)
 
 
 def _turns(messages: list[Message]) -> Iterator[list[Message]]:

@@ -11,9 +11,9 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from ..model import Block, Checkpoint, Copy, Exchange, Removals, Role, Transcript, origin_path
+from ..model import Checkpoint, Copy, Exchange, Removals, Transcript, origin_path
 from ..support.atomic import digest
-from .exchanges import joined_by_speaker
+from .comparison import Comparison, merged
 
 _TIME = attrgetter("time")
 
@@ -27,12 +27,13 @@ class Cause(Enum):
 class Evidence:
     """Why messages are gone. `ask` queries the store, and is called only if some are."""
 
-    def __init__(self, found: Copy, unfiltered: list[Exchange], ask: Callable[[], Removals]) -> None:
+    def __init__(self, found: Copy, ask: Callable[[], Removals]) -> None:
         # The times of messages that have lost parts.
         self.hollow = found.hollow
         self.times = {message.time for message in found.messages}
-        self._undone = {message.time for message in found.messages if message.undone or message.partly_undone}
-        self._texts = {exchange.key: [block.text for block in exchange.blocks] for exchange in unfiltered}
+        self.undone = {message.time for message in found.messages if message.undone or message.partly_undone}
+        # Taken now, since the filters change blocks in place.
+        self._said = [(message.time, block.text) for message in found.messages for block in message.blocks]
         self._ask = ask
 
     @cached_property
@@ -40,11 +41,16 @@ class Evidence:
         return self._ask()
 
     def was_cut(self, exchange: Exchange) -> bool:
-        """Whether OpenCode was asked to undo or remove any of it."""
-        return any(exchange.time <= time <= exchange.reach for time in self._undone | self._removals.times)
+        """Whether OpenCode has just been asked to undo or remove some of it."""
+        return bool(_within(exchange, self.undone | self._removals.recent))
 
-    def store_has(self, exchange: Exchange, paragraph: str) -> bool:
-        return any(f"\n{paragraph}\n" in f"\n{text}\n" for text in self._texts.get(exchange.key, ()))
+    def was_pruned(self, exchange: Exchange) -> bool:
+        """Whether some of it certainly went behind OpenCode's back."""
+        return bool(_within(exchange, self._removals.pruned | (self.hollow - self._removals.times)))
+
+    def compare(self, previous: Exchange, exchange: Exchange) -> Comparison:
+        unfiltered = (text for time, text in self._said if previous.time <= time <= previous.reach)
+        return Comparison(previous, exchange, unfiltered)
 
     def cause(self, time: int) -> Cause:
         removals = self._removals
@@ -68,34 +74,31 @@ def revise(old: Transcript | None, fresh: Transcript, evidence: Evidence) -> Tra
 class _Revision:
     def __init__(self, old: Transcript, fresh: Transcript, evidence: Evidence) -> None:
         self._old, self._fresh, self._evidence = old, fresh, evidence
-        self._known = {*(exchange.key for exchange in old.exchanges), *old.retired}
+        self._keys = {exchange.key for exchange in old.exchanges}
+        self._known = self._keys.union(old.retired)
         self._leads = self._replaces(old.origins[0])
         self._set_aside = {exchange.key: exchange for exchange in old.set_aside}
 
     def result(self) -> Transcript:
         old, fresh, leads = self._old, self._fresh, self._leads
         before = {exchange.key: exchange for exchange in old.exchanges}
-        retired, undone = set(old.retired), set(fresh.retired)
+        retired, undone = set(old.retired), self._undone()
         taken = []
         for exchange in self._with_known_keys():
             if previous := before.pop(exchange.key, None):
                 taken.append(
                     self._updated(previous, exchange) if self._replaces(previous.origin) else previous
                 )
-            # One that only an older layer has may be there because the newer one undid it.
-            elif exchange.key not in retired or (leads and not exchange.lost):
-                taken.append(exchange)
+            elif self._is_taken(exchange):
+                previous = self._reworded.get(exchange.time)
+                taken.append(self._updated(previous, exchange) if previous else exchange)
         others = [kept for exchange in before.values() if (kept := self._missing(exchange, undone))]
         exchanges = list(heapq.merge(taken, others, key=_TIME))
         standing = {exchange.key: exchange for exchange in exchanges}
         set_aside = [
             exchange
             for key, exchange in self._set_aside.items()
-            if (
-                _fuller(exchange, standing[key], strict=True)
-                if key in standing
-                else not (leads and key in undone)
-            )
+            if (merged(exchange, standing[key]) if key in standing else not (leads and key in undone))
         ]
         return Transcript(
             header=fresh.header if leads else old.header,
@@ -115,6 +118,32 @@ class _Revision:
             now > then or origin in self._fresh.origins or (now == then and not origin_path(origin).exists())
         )
 
+    def _is_taken(self, exchange: Exchange) -> bool:
+        """One that only an older layer has may be there because the newer one undid it."""
+        return exchange.key not in self._known or (self._leads and not exchange.lost)
+
+    def _undone(self) -> set[str]:
+        """Or left empty by the filters, unless that is because the words that they let through are lost."""
+        retired, evidence = set(self._fresh.retired), self._evidence
+        return retired - {
+            exchange.key
+            for exchange in self._old.exchanges + self._old.set_aside
+            if exchange.key in retired and exchange.time not in evidence.undone
+            if evidence.compare(exchange, replace(exchange, blocks=[])).lacks_words
+            or exchange.reach not in evidence.times
+        }
+
+    @cached_property
+    def _reworded(self) -> dict[int, Exchange]:
+        """By time, the old exchanges that have another key since their prompt was edited."""
+        fresh = list(self._with_known_keys())
+        keys, times = (
+            {e.key for e in fresh},
+            {e.time for e in fresh if e.key not in self._keys and self._is_taken(e)},
+        )
+        gone = (exchange for exchange in self._old.exchanges if exchange.key not in keys)
+        return {e.time: e for e in gone if e.time in times and e.origin in self._fresh.origins}
+
     def _with_known_keys(self) -> Iterable[Exchange]:
         """A prompt that has lost its words has lost its key too, but not its time."""
         hollow = self._evidence.hollow
@@ -126,57 +155,45 @@ class _Revision:
     def _updated(self, previous: Exchange, exchange: Exchange) -> Exchange:
         if previous == exchange:
             return exchange
-        fuller = _fuller(previous, exchange, strict=self._growth_hides_a_loss(previous, exchange))
-        cause = self._why_poorer(previous, exchange) if fuller else Cause.DELIBERATE
+        comparison = self._evidence.compare(previous, exchange)
+        fuller = comparison.merged()
+        cause = self._why_poorer(previous, exchange, comparison) if fuller else Cause.DELIBERATE
         if cause is Cause.UNKNOWN:
             self._put_aside(previous)
         kept = fuller if fuller and cause is Cause.ACCIDENT else exchange
         return replace(kept, reach=max(exchange.reach, previous.reach))
 
-    def _growth_hides_a_loss(self, previous: Exchange, exchange: Exchange) -> bool:
-        """As when a reply goes on after a restore from the middle of it."""
-        has_lost = previous.lost or previous.partly_lost or previous.reach not in self._evidence.times
-        if not (has_lost and exchange.reach > previous.reach):
-            return False
-        gone = _paragraphs(previous).keys() - _paragraphs(exchange).keys()
-        return any(not self._evidence.store_has(exchange, text) for _, text in gone)
-
-    def _why_poorer(self, previous: Exchange, exchange: Exchange) -> Cause:
-        if previous.lost or previous.partly_lost:
+    def _why_poorer(self, previous: Exchange, exchange: Exchange, comparison: Comparison) -> Cause:
+        evidence = self._evidence
+        hollow = _within(previous, evidence.hollow)
+        if previous.lost or previous.partly_lost or Cause.ACCIDENT in map(evidence.cause, hollow):
             return Cause.ACCIDENT
-        hollow = [time for time in self._evidence.hollow if previous.time <= time <= previous.reach]
-        if Cause.ACCIDENT in map(self._evidence.cause, hollow):
-            return Cause.ACCIDENT
-        cause = None if previous.reach in self._evidence.times else self._cause(previous.reach)
+        cause = None if previous.reach in evidence.times else self._cause(previous.reach)
         was_migrated = previous.origin.rpartition("#")[2] != exchange.origin.rpartition("#")[2]
         if was_migrated and cause is not Cause.DELIBERATE:
             return Cause.ACCIDENT
-        return cause or self._why_thinner(previous, exchange)
-
-    def _why_thinner(self, previous: Exchange, exchange: Exchange) -> Cause:
-        """For an exchange that still has its last message."""
-        if self._evidence.was_cut(previous):
-            return Cause.DELIBERATE
-        then, now = _paragraphs(previous), _paragraphs(exchange)
-        if len(then) <= len(now):
+        if cause and cause is not Cause.DELIBERATE:
+            return cause
+        if evidence.was_cut(previous):
+            return Cause.UNKNOWN if evidence.was_pruned(previous) else Cause.DELIBERATE
+        if not comparison.lacks_words:
             return Cause.ACCIDENT  # Its tool calls or their output were pruned.
-        is_reworded = exchange.reach == previous.reach and not now.keys() <= then.keys()
-        is_filtered = any(self._evidence.store_has(exchange, text) for _, text in then.keys() - now.keys())
         # An edit that only deletes looks like a pruned part.
-        return Cause.DELIBERATE if is_reworded or is_filtered else Cause.UNKNOWN
+        return Cause.DELIBERATE if comparison.is_edit else Cause.UNKNOWN
 
     def _missing(self, exchange: Exchange, undone: set[str]) -> Exchange | None:
         """What stays in search of an exchange that the reading does not have."""
         was_read = exchange.origin in self._fresh.origins
         if exchange.key in undone and (self._leads or was_read):
             return None
+        if exchange is self._reworded.get(exchange.time):
+            return None
         if exchange.lost or not was_read:
             return exchange
-        # Its prompt was edited, or the same words are there under another time.
-        if exchange.time in self._new or _content(exchange) in self._new_contents:
+        if _content(exchange) in self._new_contents:  # The same words are there under another time.
             return None
-        cause = self._cause(exchange.time)
-        if cause is Cause.UNKNOWN:
+        cause = self._cause(exchange.reach if exchange.time in self._evidence.times else exchange.time)
+        if cause is Cause.UNKNOWN or (cause is Cause.DELIBERATE and self._evidence.was_pruned(exchange)):
             self._put_aside(exchange)
         return replace(exchange, lost=True) if cause is Cause.ACCIDENT else None
 
@@ -196,7 +213,7 @@ class _Revision:
 
     def _put_aside(self, exchange: Exchange) -> None:
         earlier = self._set_aside.get(exchange.key)
-        self._set_aside[exchange.key] = (earlier and _fuller(earlier, exchange, strict=True)) or exchange
+        self._set_aside[exchange.key] = (earlier and merged(earlier, exchange)) or exchange
 
 
 def _moved(old: dict[str, Checkpoint], fresh: dict[str, Checkpoint]) -> dict[str, Checkpoint]:
@@ -208,32 +225,12 @@ def _moved(old: dict[str, Checkpoint], fresh: dict[str, Checkpoint]) -> dict[str
     }
 
 
+def _within(exchange: Exchange, times: Iterable[int]) -> list[int]:
+    return [time for time in times if exchange.time <= time <= exchange.reach]
+
+
 def _content(exchange: Exchange) -> str:
     return digest(exchange.blocks, exchange.files, exchange.commands)
-
-
-def _fuller(previous: Exchange, exchange: Exchange, *, strict: bool = False) -> Exchange | None:
-    """`exchange` with what only `previous` has, or None if nothing is missing.
-
-    An edit or a new masking rule swaps one paragraph or line for another, so only a shortfall counts,
-    unless `strict`.
-    """
-    records = {}
-    for name in ("files", "commands", "errors"):
-        then, now = getattr(previous, name), getattr(exchange, name)
-        if len({*then}) > len({*now}) or (strict and not {*then} <= {*now}):
-            records[name] = list(dict.fromkeys(then + now))
-    then, now = _paragraphs(previous), _paragraphs(exchange)
-    if len(then) > len(now) or (strict and not then.keys() <= now.keys()):
-        added = [Block(*paragraph) for paragraph in now if paragraph not in then]
-        records["blocks"] = joined_by_speaker(
-            previous.blocks + added * (strict or exchange.reach > previous.reach)
-        )
-    return replace(exchange, partly_lost=True, **records) if records else None
-
-
-def _paragraphs(exchange: Exchange) -> dict[tuple[Role, str], None]:
-    return dict.fromkeys((block.role, text) for block in exchange.blocks for text in block.text.split("\n\n"))
 
 
 def with_all_lost(transcript: Transcript, origins: Collection[str]) -> Transcript:
@@ -247,7 +244,7 @@ def put_back(transcript: Transcript) -> Transcript:
     standing = {exchange.key: exchange for exchange in transcript.exchanges}
     for exchange in transcript.set_aside:
         if rest := standing.get(exchange.key):
-            standing[exchange.key] = _fuller(exchange, rest, strict=True) or rest
+            standing[exchange.key] = merged(exchange, rest) or rest
         else:
             standing[exchange.key] = replace(exchange, lost=True)
     return replace(

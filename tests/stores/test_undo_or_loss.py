@@ -219,8 +219,60 @@ def test_a_step_that_is_gone_from_the_middle_of_a_reply_is_set_aside(either):
     session = either.talk("a", "A")
     middle, _ = (either.message(session, "assistant", word) for word in ("middle", "last"))
     exported(session)
-    either.db.execute(f"DELETE FROM {'session_message' if either.is_2 else 'message'} WHERE id = ?", [middle])
+    prune(either, middle)
     assert exported(session) == ("a A last", "a A middle last")
+
+
+def prune(store, *messages):
+    for message in messages:
+        store.db.execute(
+            f"DELETE FROM {'session_message' if store.is_2 else 'message'} WHERE id = ?", [message]
+        )
+
+
+def test_a_new_step_does_not_make_up_for_a_pruned_one(either):
+    session = either.talk("a", "A")
+    middle, _ = (either.message(session, "assistant", word) for word in ("middle", "last"))
+    exported(session)
+    prune(either, middle)
+    either.message(session, "assistant", "new")
+    assert exported(session) == ("a A last new", "a A middle last")
+
+
+def test_the_reply_to_a_pruned_prompt_stays_in_its_own_turn(either):
+    session = either.talk("a", "A")
+    prompt = either.turn(session, "b", "B")
+    exported(session)
+    prune(either, prompt)
+    for word in "cd":
+        either.turn(session, word, word.upper())
+        assert exported(session)[0].startswith("a A b B c C")
+
+
+def test_a_pruned_reply_to_a_plugins_nudge_stays(either):
+    session = either.talk("a", "A")
+    either.turn(session, "<system-reminder>\nGo on.\n</system-reminder>", "B")
+    exported(session)
+    prune(either, either.messages(session)[-1])
+    assert exported(session) == ("a A B", "")
+
+
+def test_an_edited_prompt_does_not_take_a_pruned_reply_along(store):
+    session = store.talk("a", "A")
+    exported(session)
+    prompt, reply = store.messages(session)
+    prune(store, reply)
+    store.edit(session, prompt, "edited")
+    assert {"edited", "A"} <= {*exported(session)[0].split()}
+
+
+def test_a_removed_step_does_not_explain_a_pruned_one(store):
+    session = store.talk("a", "A")
+    removed, pruned, _ = (store.message(session, "assistant", word) for word in ("removed", "pruned", "last"))
+    exported(session)
+    store.delete_message(session, removed)
+    prune(store, pruned)
+    assert exported(session) == ("a A last", "a A removed pruned last")
 
 
 @pytest.mark.parametrize("how", ["undo a part", "undo a step", "remove a step", "reword"])

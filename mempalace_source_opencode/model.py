@@ -179,3 +179,5 @@ class Transcript(msgspec.Struct):
     set_aside: list[Exchange] = []
     # By origin.
     checkpoints: dict[str, Checkpoint] = {}
+    # Keys of exchanges that a fork has from an excluded conversation. Any that are here are out of search.
+    excluded: list[str] = []

@@ -4,6 +4,8 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
+from msgspec.structs import replace
+
 from ..errors import Failure, Unreadable
 from ..model import Transcript
 from ..palace import embedding
@@ -87,14 +89,21 @@ class Updater:
         held = self._index.exchange_versions(transcript.header.id)
         turns: list[Turn] = []
         rules = digest(self._recipe, project, self._deleted_in.get(project))
+        excluded = set(transcript.excluded)
+        shown = replace(transcript, exchanges=[e for e in transcript.exchanges if e.key not in excluded])
         for exchange in transcript.exchanges:
-            title = "" if turns else transcript.header.title
+            if exchange.key in excluded:  # It keeps its number.
+                turns.append(
+                    Turn(exchange.key, exchange.key, exchange.time, None if exchange.key in held else [])
+                )
+                continue
+            title = transcript.header.title if exchange is shown.exchanges[0] else ""
             content = (exchange.blocks, exchange.files, exchange.commands, exchange.errors, title)
             version = digest(exchange.key, exchange.time, content, rules, self._deleted_in.get(exchange.key))
             passages = (
                 None
                 if version in held
-                else passages_of(exchange, transcript, self._cutter, project, self._deleted)
+                else passages_of(exchange, shown, self._cutter, project, self._deleted)
             )
             turns.append(Turn(exchange.key, version, exchange.time, passages))
         return turns

@@ -36,9 +36,12 @@ class Preview(msgspec.Struct):
     # The conversations that go whole, with those that their agents started.
     named: set[str]
     in_projects: set[str]
-    # For each of those, the keys of its own exchanges and its titles.
+    # For each of those, the keys of its own exchanges.
     keys: dict[str, list[str]] = {}
+    # Of those, and of the ones that began before the date.
     titles: dict[str, list[str]] = {}
+    # Of each that is named only because an agent started it.
+    parents: dict[str, str] = {}
     losses: list[Loss] = []
     # Conversations that have only drawers, all or only some of them from before the date.
     emptied: list[str] = []
@@ -48,9 +51,13 @@ class Preview(msgspec.Struct):
 def record(places: Places, chosen: Preview) -> None:
     target = chosen.target
     with ForgetList(places).edit() as forgotten:
+        forgotten.parents = {i: parent for i, parent in forgotten.parents.items() if i not in target.sessions}
+        for session_id, parent_id in chosen.parents.items():
+            forgotten.add_child(session_id, parent_id)
         for session_id, keys in chosen.keys.items():
             extend(forgotten.sessions if session_id in chosen.named else forgotten.turns, session_id, keys)
-            extend(forgotten.titles, session_id, map(title_hash, filter(None, chosen.titles[session_id])))
+        for session_id, titles in chosen.titles.items():
+            extend(forgotten.titles, session_id, map(title_hash, filter(None, titles)))
         for folder in target.projects:
             extend(forgotten.projects, folder, chosen.in_projects)
         if target.before is not None:
@@ -96,6 +103,11 @@ def take_back(places: Places, target: Target) -> None:
             if forgotten.sessions.pop(session_id, None) is None and session_id not in forgotten.deleted:
                 del forgotten.pauses[session_id]
             forgotten.deleted = [other for other in forgotten.deleted if other != session_id]
+            forgotten.parents.pop(session_id, None)
+        while children := [i for i, parent in forgotten.parents.items() if parent not in forgotten.sessions]:
+            for child in children:
+                del forgotten.parents[child]
+                forgotten.sessions.pop(child, None)
         folders = {canonical(folder) for folder in target.projects}
         remaining = {f: ids for f, ids in forgotten.projects.items() if canonical(f) not in folders}
         if folders and len(remaining) == len(forgotten.projects):
@@ -107,7 +119,8 @@ def take_back(places: Places, target: Target) -> None:
         lasting = {*forgotten.sessions, *(i for ids in remaining.values() for i in ids)}
         lasting |= forgotten.pauses.keys() - {*target.sessions}
         forgotten.turns = {key: keys for key, keys in forgotten.turns.items() if key in lasting}
-        forgotten.titles = {key: titles for key, titles in forgotten.titles.items() if key in lasting}
+        if not forgotten.dates:
+            forgotten.titles = {key: titles for key, titles in forgotten.titles.items() if key in lasting}
         forgotten.taken_back += 1
 
 

@@ -32,8 +32,12 @@ class Forgotten(msgspec.Struct):
     pauses: dict[str, list[Pause]] = {}
     # As in `sessions`, for the conversations of `projects` and `pauses`.
     turns: dict[str, list[str]] = {}
-    # Hashes of each conversation's titles, which its forks inherit.
+    # Hashes of each conversation's titles, which its forks inherit, and which may outlast a date.
     titles: dict[str, list[str]] = {}
+    # For each conversation of `sessions` that went only because an agent started it: its parent.
+    parents: dict[str, str] = {}
+    # When each conversation of `pauses` was found to be gone from OpenCode.
+    missing_since: dict[str, int] = {}
     # Every date given, so that each can be taken back by itself. Version 1 has a single one.
     before: list[int] | int | None = []
     # Conversations that lost every exchange to the entries above. What they gain later is filed.
@@ -47,6 +51,10 @@ class Forgotten(msgspec.Struct):
     @property
     def dates(self) -> list[int]:
         return [self.before] if isinstance(self.before, int) else self.before or []
+
+    def add_child(self, session_id: str, parent_id: str) -> None:
+        if session_id not in self.sessions:
+            self.sessions[session_id], self.parents[session_id] = self.turns.pop(session_id, []), parent_id
 
     def add_turns(self, header: Header, keys: Iterable[str], *, title: bool = True) -> None:
         extend(self.sessions if header.id in self.sessions else self.turns, header.id, keys)

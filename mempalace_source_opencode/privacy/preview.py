@@ -100,9 +100,12 @@ def preview(places: Places, target: Target, stores: Iterable[str], filed: Collec
                 key: time for key, time in outlines.with_unsynced(session_id).items() if key not in inherited
             }
             result.keys[session_id] = keys_of(own)
-            result.titles[session_id] = [header.title, outlines.titles.get(session_id, "")]
             result.losses.append(_loss(header, len(own), whole=True, inherited=inherited))
 
+    result.parents = {key: headers[key].parent_id for key in result.named - set(target.sessions)}
+    for key, header in headers.items():
+        if key in whole or header.created < (target.before or 0):
+            result.titles[key] = [header.title, outlines.titles.get(key, "")]
     keys = set().union(*result.keys.values())
     for session_id in outlines.with_transcript - whole:
         times, header = outlines.times[session_id], headers[session_id]

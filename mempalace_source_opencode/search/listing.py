@@ -83,7 +83,7 @@ def _known(
     places: Places, settings: Settings, with_excluded: bool, report: Callable[[str], None]
 ) -> list[_Known]:
     policy = Policy(places, settings)
-    kept = (policy.kept(transcript) for transcript in Folder(places).load_all(report))
+    kept = map(policy.kept if with_excluded else policy.shown, Folder(places).load_all(report))
     transcripts = [t for t in kept if t and t.exchanges and (with_excluded or not policy.barred(t.header))]
     headers = [transcript.header for transcript in transcripts]
     wings = Wings(places, settings, lambda: headers, dry_run=True)

@@ -13,6 +13,7 @@ from ..index.scoring import WordScores
 from ..index.terms import SHORT_HASH, stems
 from ..palace.drawers import Deletions
 from ..privacy.policy import Policy
+from .inherited import InheritedTurns
 from .query import Literal, Query
 from .selection import Selection
 
@@ -33,6 +34,7 @@ class Matches:
         self._query = query
         self._not_session = selection.filters.not_session
         self._is_barred: dict[str, bool] = {}
+        self._inherited = InheritedTurns(index, policy)
         self.drawers_of = cache(index.drawers_of)
 
     def best(self, count: int) -> list[Entry]:
@@ -63,6 +65,7 @@ class Matches:
         return not (
             self._is_barred[session]
             or self.policy.hides_turn(session, entry.key, entry.time)
+            or self._inherited.is_excluded(entry.header, entry.key, entry.time)
             # A fork has the turns of its original.
             or (self._not_session and self.index.turn_of(self._not_session, entry.key))
         )

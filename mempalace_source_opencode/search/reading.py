@@ -42,7 +42,7 @@ def read(
     folder, policy = Folder(places), Policy(places, settings)
     session_id = resolve_session(session, ids := folder.ids())
     stored = folder.load(session_id) if session_id in ids else None
-    kept = stored and policy.kept(stored)
+    kept = stored and (policy.kept if with_excluded else policy.shown)(stored)
     if not (stored and kept) or (policy.barred(kept.header) and not with_excluded):
         raise NoSource(f"No transcript has the id {session_id}. `mempalace-opencode sessions` lists them.")
     # A turn that awaits its removal keeps its number, so that hits lead to the right one.

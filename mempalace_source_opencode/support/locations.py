@@ -63,6 +63,10 @@ class Places(msgspec.Struct, frozen=True):
         return Path(self.data, "forgotten.json")
 
     @property
+    def excluded(self) -> Path:
+        return Path(self.data, "excluded.json")
+
+    @property
     def wings(self) -> Path:
         return Path(self.data, "wings.json")
 

@@ -3,15 +3,12 @@
 import copy
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 
 from msgspec.structs import replace
 
 from ..errors import Unreadable
 from ..model import Transcript, origin_path
-from ..privacy import forget, forks
-from ..stores.catalog import Catalog
-from ..support.atomic import digest
+from ..privacy import forget
 from ..support.text import counted
 from ..transcripts.filters import filtered, masked_header
 from ..transcripts.folder import Folder
@@ -19,6 +16,7 @@ from ..transcripts.mask_counts import has_new_masks, masks
 from . import sharing
 from .control import Control
 from .deletions import find_deletions
+from .originals import Originals
 from .request import Report, Request, tally
 from .revision import next_transcript
 from .scope import passes_filters
@@ -35,6 +33,7 @@ class Exporter:
         self._request, self._found, self._state, self._folder = request, found, state, folder
         self._report, self._control = report, control
         self._policy, self._listed = found.policy, found.catalog.conversations
+        self._originals = Originals(request.scope, found, state, folder, control)
         self._unsaved: set[str] = set()
         self._failed: set[str] = set()
 
@@ -44,7 +43,7 @@ class Exporter:
         """Brings the transcripts up to date, and returns the conversations in scope, newest first."""
         request, found = self._request, self._found
         try:
-            self._follow_forgotten(found.catalog)
+            self._originals.follow()
             if request.scope.limit is None and not request.dry_run:
                 self._export_in_shares(
                     [i for i in found.in_scope if i in self._listed and found.is_outdated(i)]
@@ -54,6 +53,8 @@ class Exporter:
             # New rules reach every transcript, whichever store it came from.
             for session_id in {*found.exported, *found.damaged} - set(chosen):
                 self._update_unchosen(session_id)
+            if request.scope.sessions and self._originals.exclusions_have_changed:
+                chosen += self._update_other_forks()
             return chosen
         finally:
             self._save()
@@ -138,8 +139,7 @@ class Exporter:
         )
         if read:
             new = next_transcript(session_id, new, found.catalog, settings, self._report)
-        if new and read and forks.is_fork(new) and self._policy.forgotten.reaches_forks:
-            new = forks.without_unlisted_turns(self._policy, new, old, self._all_listed)
+        new = new and self._originals.screened(new, old, read=read)
         self._policy.forgotten.refresh()
         kept = self._policy.kept(new) if new and (new.exchanges or new.retired) else None
         if new and new.exchanges and not kept and session_id not in self._policy.forgotten.ids:
@@ -158,7 +158,8 @@ class Exporter:
             tally(self._report.masked, masks(kept) - masks(old))
         entry = self._describe(session_id, kept)
         entry.rules = found.rules(session_id)
-        entry.fingerprints = dict(before.fingerprints) if same_rules else {}
+        # Only the stores have the turns that an exclusion kept out of a fork.
+        entry.fingerprints = dict(before.fingerprints) if same_rules and not (old and old.excluded) else {}
         entry.fingerprints |= self._listed[session_id].fingerprints if read else {}
         if len(self._unsaved) >= _SAVE_EVERY:
             self._save()
@@ -191,28 +192,15 @@ class Exporter:
         self._state.save_exported({key: self._found.exported[key] for key in self._unsaved})
         self._unsaved = set()
 
-    @cached_property
-    def _all_listed(self) -> set[str]:
-        """A fork may have turns of a forgotten conversation that this run is not about, so those are followed."""
-        if not self._request.scope.sessions:
-            return set(self._listed)
-        with Catalog(self._request.scope.stores) as catalog:
-            self._follow_forgotten(catalog.scan())
-            return set(catalog.conversations)
-
-    def _follow_forgotten(self, catalog: Catalog) -> None:
-        """A forgotten conversation can grow and then be forked, so its new exchanges join the list."""
-        versions = {
-            key: digest(
-                self._found.reading_rules, self._policy.forgotten.value.pauses.get(key), listed.fingerprints
-            )
-            for key, listed in catalog.conversations.items()
-            if forks.has_forgotten_turns(self._policy, listed.header)
-        }
-        for session_id in self._state.unfollowed(versions):
-            with suppress(Unreadable):
-                forks.list_forgotten_turns(self._policy, catalog.conversations[session_id])
-                self._state.set_followed(session_id, versions[session_id])
+    def _update_other_forks(self) -> list[str]:
+        """A run about one conversation may have found it excluded. Returns the forks that this changes."""
+        found, changed = self._found, []
+        for session_id, entry in self._state.exported().items():
+            if entry.header and entry.is_fork and session_id not in found.exported:
+                found.exported[session_id], found.headers[session_id] = entry, entry.header
+                if self._update(session_id, read=False):
+                    changed.append(session_id)
+        return sorted(self._state.with_drawers(changed))
 
     def _follow_deletions(self) -> None:
         found, scope = self._found, self._request.scope

@@ -150,7 +150,7 @@ class Plan:
             except Unreadable as problem:
                 report(problem)
                 continue
-            if transcript and (kept := self._found.policy.kept(transcript)):
+            if transcript and (kept := self._found.policy.shown(transcript)):
                 cutting = (self.cutter, self.wings.project(kept.header).key, deletions)
                 earlier = settled(session_id) if settled else self._state.filed_of(session_id).settled
                 wanted.append(

@@ -214,12 +214,12 @@ class State:
         self._save("exported", entries)
 
     def unfollowed(self, versions: Mapping[str, str]) -> list[str]:
-        """Forgotten conversations whose turns have not been listed at that version."""
+        """Conversations that are kept out, and whose turns have not been listed at that version."""
         followed = self._records("followed", str, versions)
         return [session_id for session_id, version in versions.items() if followed.get(session_id) != version]
 
-    def set_followed(self, session_id: str, version: str) -> None:
-        self._save("followed", {session_id: version})
+    def set_followed(self, versions: Mapping[str, str]) -> None:
+        self._save("followed", versions)
 
     def filed(self, session_ids: Collection[str] | None = None) -> dict[str, Filed]:
         return self._records("filed", Filed, session_ids)

@@ -7,6 +7,7 @@ from functools import cache
 from ..errors import Failure, NoSource, Unreadable
 from ..model import Header, Transcript
 from ..palace.choices import Choices, choices_for
+from ..privacy.excluded import Excluded
 from ..privacy.forks import is_fork
 from ..privacy.policy import FORGOTTEN, Policy
 from ..stores.catalog import Catalog
@@ -29,6 +30,7 @@ FILTERED = "outside this run's filters"
 class Survey:
     catalog: Catalog
     policy: Policy
+    excluded: Excluded
     choices: DecisionFile[Choices]
     # The export keeps these up to date.
     exported: dict[str, Exported]
@@ -49,8 +51,9 @@ class Survey:
         return self.exported.get(session_id) or Exported()
 
     def rules(self, session_id: str) -> str:
-        forgotten = self.policy.forgotten.digest(session_id, is_fork=self.entry(session_id).is_fork)
-        return self.reading_rules + forgotten
+        entry = self.entry(session_id)
+        excluded = self.excluded.digest(entry.header) if entry.header and entry.is_fork else ""
+        return self.reading_rules + self.policy.forgotten.digest(session_id, is_fork=entry.is_fork) + excluded
 
     def is_outdated(self, session_id: str, *, in_stores: bool = True) -> bool:
         entry, listed = self.entry(session_id), in_stores and self.catalog.conversations.get(session_id)
@@ -86,7 +89,8 @@ def survey(request: Request, catalog: Catalog, state: State, folder: Folder, con
 
     policy = Policy(places, request.settings, header_of=header_of, homes=homes, dry_run=request.dry_run)
     rules = digest(rules_digest(request.settings), policy.forgotten.value.taken_back, length=8)
-    found = Survey(catalog, policy, choices, exported, headers, damaged, rules)
+    excluded = Excluded(places, policy, dry_run=request.dry_run)
+    found = Survey(catalog, policy, excluded, choices, exported, headers, damaged, rules)
 
     own = [home.store for home in homes.homes]
     is_own_history = not set(own).isdisjoint(request.scope.stores)

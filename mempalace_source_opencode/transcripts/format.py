@@ -48,6 +48,7 @@ class _Opening(msgspec.Struct, omit_defaults=True):
     retired: list[str] = []
     orphaned: bool = False
     checkpoints: dict[str, Checkpoint] = {}
+    excluded: list[str] = []
 
 
 class _ExchangeMark(msgspec.Struct, omit_defaults=True):
@@ -78,7 +79,9 @@ def _unescape(text: str) -> str:
 
 def render(transcript: Transcript) -> str:
     header, origins = transcript.header, transcript.origins
-    opening = _Opening(header, origins, transcript.retired, transcript.orphaned, transcript.checkpoints)
+    opening = _Opening(
+        header, origins, transcript.retired, transcript.orphaned, transcript.checkpoints, transcript.excluded
+    )
     pieces = [
         f"<!-- mempalace-opencode transcript {VERSION} {_json(opening)} -->\n# {shorten(header.title, 200)}"
     ]
@@ -137,6 +140,7 @@ def parse(content: str) -> Transcript:
         opening = msgspec.json.decode(found[2], type=_Opening)
         _check_title(top.partition("\n")[2], opening.session.title)
         transcript = Transcript(opening.session, opening.origins, [], opening.retired, opening.orphaned)
+        transcript.excluded = opening.excluded
         transcript.checkpoints = opening.checkpoints
         _add_exchanges(transcript, fields[:-3])
     except (msgspec.MsgspecError, LookupError) as error:

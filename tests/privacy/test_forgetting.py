@@ -108,6 +108,18 @@ def test_forgetting_a_fork_previews_its_own_turns_and_says_where_the_others_stay
     assert_gone(home, "zorbown")
 
 
+def test_undo_takes_back_the_subagents_that_went_with_their_parent(home, store, secret):
+    home.configure(include_subagents=True)
+    store.talk("grandchild?", "ok", parent=store.talk("child?", "ok", parent=secret))
+    home.cli("forget", apart := store.talk("zorbapart?", "ok", parent=secret), "--yes")
+    home.cli("forget", secret, "--yes")
+    store.talk("later child?", "ok", parent=secret)
+    sync()
+    assert home.json("forget", "--undo", secret)["sessions"] == [apart]
+    sync()
+    assert len(having("child?")) == 3 and not having("zorbapart")
+
+
 def test_each_date_is_taken_back_by_itself(home, store):
     session, days = store.session(), []
     for word in ("first", "second", "third"):

@@ -9,6 +9,8 @@ from ...errors import Unreadable
 from ...model import Exchange, Transcript
 from ...palace.drawers import Deletions
 from ...palace.metadata import source_of
+from ...privacy.policy import without
+from ...search.inherited import InheritedTurns
 from ...support import dates
 from ...support.atomic import digest
 from ...support.text import counted, shorten
@@ -44,11 +46,14 @@ def latest_conversations(project: Project, palace: PalaceReader) -> list[Item]:
 
 def _transcripts(project: Project) -> Iterator[Transcript]:
     folder, policy = Folder(project.places), project.policy
+    is_excluded = InheritedTurns(project.index, policy).is_excluded
     for header in project.conversations:
         with suppress(Unreadable):
             stored = None if header.parent_id or policy.barred(header) else folder.load(header.id)
-            if (transcript := stored and policy.kept(stored)) and transcript.exchanges:
-                yield transcript
+            if shown := stored and policy.shown(stored):
+                shown = without(shown, {e.key for e in shown.exchanges if is_excluded(header, e.key, e.time)})
+                if shown.exchanges:
+                    yield shown
 
 
 def _ends(transcript: Transcript) -> list[Exchange]:

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -162,7 +163,7 @@ def test_any_message_is_refused_or_gives_text_that_can_be_stored(role, extra, ra
     with suppress(msgspec.ValidationError):
         info = decode(json.dumps({**extra, "role": role}).encode(), InfoV1)
         collected.add_v1("b", 2, info, [decode_part(json.dumps(part | extra).encode()) for part in parts])
-    exchanges, _ = exchanges_of(collected.as_copy(Header("s", 0, 0)))
+    exchanges, _ = exchanges_of(collected.as_copy(Header("s", 0, 0), Path("db")))
     assert b"\\u0000" not in msgspec.json.encode(exchanges).replace(b"\\\\", b"")
 
 

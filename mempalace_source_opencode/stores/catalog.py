@@ -12,6 +12,7 @@ import msgspec
 from ..errors import Unreadable
 from ..model import Checkpoint, Copy, Header, KeepsHistory, Layer, Listing, Removals, origin_of
 from ..plugins import hooks
+from ..support.atomic import digest, stamp
 from .merge import merge
 
 # An id becomes a file name and part of a command line.
@@ -46,6 +47,8 @@ class Reading(msgspec.Struct):
 class Conversation(msgspec.Struct):
     # The layer that wins is first.
     copies: list[tuple[Layer, Listing]]
+    # As the last reading found it.
+    is_damaged: bool = False
 
     @property
     def header(self) -> Header:
@@ -59,6 +62,12 @@ class Conversation(msgspec.Struct):
     @property
     def fingerprints(self) -> dict[str, str]:
         return {origin_of(layer): listing.fingerprint for layer, listing in self.copies}
+
+    @property
+    def file_stamps(self) -> str:
+        """A row that is mended by hand changes its database's files, though not the fingerprint."""
+        layers = (layer for layer, _ in self.copies if layer.path.is_file())
+        return digest([stamp(file) for layer in layers for file in layer.watched() or ()])
 
     def read(self) -> Copy:
         return self.reading().copy
@@ -82,6 +91,7 @@ class Conversation(msgspec.Struct):
                 reading.failures.append(str(failure))
             else:
                 reading.copy.damaged.append(f"{listing.header.id} in {layer.path} ({failure.__cause__})")
+        self.is_damaged = bool(reading.copy.damaged)
         return reading
 
 
@@ -153,9 +163,7 @@ class Catalog:
     def _add(self, layer: Layer, listing: Listing) -> None:
         session_id = listing.header.id
         if not SESSION_ID.fullmatch(session_id):
-            self.errors.append(
-                f"{layer.path} has a conversation whose id, {session_id[:60]!r}, is not OpenCode's."
-            )
+            self.left_out[f"conversation with the damaged id {session_id[:60]!r}"] += 1
             return
         copies = self.conversations.setdefault(session_id, Conversation([])).copies
         copies.append((layer, listing))

@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ..errors import Unreadable
 from ..support.text import storable
 
 T = TypeVar("T")
 Json = bytes | msgspec.Raw
+
+# What `decode` raises for a value that is not the JSON that we expect.
+JUNK = (ValueError, TypeError, RecursionError)
 
 # A row larger than this is streamed through `without_bulk`, never loaded whole.
 LARGE_ROW = 8 << 20
@@ -56,7 +58,7 @@ def decode(raw: Json, kind: type[T]) -> T:
 def without_bulk(chunks: Iterable[bytes]) -> bytes:
     """The same JSON with null for each bulky value, and only the ends of each tool output.
 
-    The memory used does not depend on their size.
+    The memory used does not depend on their size. Past `MESSAGE_LIMIT` nothing is left, which counts as damage.
     """
     kept = bytearray()
     depth = last_string = 0
@@ -87,9 +89,7 @@ def without_bulk(chunks: Iterable[bytes]) -> bytes:
             elif output_at is None and key in _OUTPUT and (key, depth) != (b'"content"', 1):
                 output_at = depth
         if len(kept) > MESSAGE_LIMIT:
-            raise Unreadable(
-                f"a message has over {MESSAGE_LIMIT >> 20} MB of text. Delete that message in OpenCode"
-            )
+            return b""
     return bytes(kept)
 
 

@@ -13,7 +13,7 @@ from ..hookspecs import hookimpl
 from ..model import Copy, Header, Layer, Listing
 from ..support.atomic import stamp
 from .decoding import decode
-from .messages import InfoV1, MessageList, decode_part, decode_v2
+from .messages import InfoV1, MessageList, decode_v2, part_or_damage
 from .sessions import Session
 
 FILE_LIMIT = 1 << 30
@@ -73,12 +73,12 @@ class _ExportFile:
         for raw in export.messages:
             message = decode(raw, _Message)
             if info := message.info:
-                collected.add_v1(info.id, info.time.created, info, [*map(decode_part, message.parts)])
+                collected.add_v1(info.id, info.time.created, info, [*map(part_or_damage, message.parts)])
             elif message.type:
                 collected.add_v2(message.id, decode_v2(message.type, raw))
             else:
                 raise Unreadable("its messages are in a layout that we do not know. Export it again")
-        copy = collected.as_copy(header)
+        copy = collected.as_copy(header, self.path)
         texts = [block.text for m in copy.messages for block in m.blocks if block.role == m.role]
         if texts and all(map(_SANITIZED.fullmatch, texts)):
             return Copy(header, [], left_out=Counter({"sanitized exports": 1}))

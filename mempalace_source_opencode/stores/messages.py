@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ..model import Block, Copy, Header, Message
 from ..support.text import storable
-from .decoding import Json, decode
+from .decoding import JUNK, Json, decode
 from .tools import ToolState, errors_of_command, record_call, reduce_output
 
 # The year 2920. Every platform can show a time up to here.
@@ -21,6 +23,7 @@ _NOT_SAID = {"idle", "system", "skill", "agent-switched", "model-switched", "loc
 _BOOKKEEPING = {"step-start", "step-finish", "snapshot", "agent", "retry", "compaction"}
 _LEFT_OUT = {"reasoning": "reasoning", "file": "attached files"}
 _WHOLE_PATH = re.compile(r"/|[A-Za-z]:[/\\]")
+_CLOCK = re.compile("msg_([0-9a-f]{9})")
 _MIGRATION_NOTICE = re.compile(r"(?:\A|\n\n)\[Attachment unavailable after migration: [^\n]{0,500}\]$", re.M)
 
 
@@ -124,6 +127,26 @@ def decode_part(raw: Json) -> Part:
     return part
 
 
+def part_or_damage(raw: Json) -> Part:
+    try:
+        return decode_part(raw)
+    except JUNK:
+        return replace(DAMAGED_PART)
+
+
+def time_in_id(message_id: str, near: float) -> float:
+    """An id begins with the low 36 bits of its time."""
+    clock = _CLOCK.match(message_id)
+    return max(near + (int(clock[1], 16) - near + 2**35) % 2**36 - 2**35, 0) if clock else near
+
+
+def guessed_info(message_id: str, parts: Sequence[Part], near: float) -> InfoV1:
+    """For a message whose own record is damaged."""
+    time = time_in_id(message_id, near)
+    is_reply = any(part.type in ("step-start", "step-finish", "tool", "reasoning") for part in parts)
+    return InfoV1("assistant" if is_reply else "user", message_id, Times(time, completed=time))
+
+
 def decode_v2(kind: str, raw: Json, time: int = 0) -> MessageV2:
     if kind not in ("user", "assistant", "shell"):
         return MessageV2(kind)
@@ -137,7 +160,7 @@ def decode_v2(kind: str, raw: Json, time: int = 0) -> MessageV2:
         message.errors = errors_of_command(body.command, body.output, body.exit)
         return MessageV2(kind, message)
     message.model = _model_name(body.model.provider_id, body.model.id) if body.model else ""
-    parts = [*map(decode_part, body.content)]
+    parts = [*map(part_or_damage, body.content)]
     # What the migration kept of 1.x's `patch` parts. Only those have whole paths.
     files = body.snapshot.files if isinstance(body.snapshot, _Snapshot) else None
     if isinstance(files, list) and (patched := [file for file in files if _WHOLE_PATH.match(str(file))]):
@@ -152,6 +175,7 @@ class MessageList:
         self._messages: list[Message] = []
         self._left_out: Counter[str] = Counter()
         self._hollow: set[int] = set()
+        self._damaged: dict[str, None] = {}
         self._revert = revert
         self._undone = False
         self._streaming: tuple[Message, Block] | None = None
@@ -180,13 +204,14 @@ class MessageList:
             self._left_out[known.get(found.kind, f"unknown message type {found.kind}")] += 1
         self._undone |= self._revert is not None and self._revert.message_id == message_id
 
-    def as_copy(self, header: Header) -> Copy:
+    def as_copy(self, header: Header, path: Path) -> Copy:
         # Only the last message can still be streaming: one before it that never finished never will.
         if self._streaming:
             message, block = self._streaming
             message.blocks = [other for other in message.blocks if other is not block]
             self._left_out["replies still streaming"] += 1
-        return Copy(header, self._messages, left_out=self._left_out, hollow=self._hollow)
+        damaged = [f"message {message_id[:60]!r} of {header.id} in {path}" for message_id in self._damaged]
+        return Copy(header, self._messages, left_out=self._left_out, hollow=self._hollow, damaged=damaged)
 
     def _before_revert(self, message_id: str, parts: Sequence[Part]) -> Sequence[Part]:
         if self._revert and self._revert.message_id == message_id and not self._undone:
@@ -217,8 +242,8 @@ class MessageList:
             elif part.type == "subtask":
                 message.blocks.append(Block(message.role, storable(part.prompt or "")))
                 message.lost_in_migration = True
-            elif part is DAMAGED_PART:
-                is_hollow = True
+            elif part.type == DAMAGED_PART.type:
+                is_hollow, self._damaged[message.id] = True, None
             elif part.type not in _BOOKKEEPING:
                 self._left_out[_LEFT_OUT.get(part.type) or f"unknown part type {part.type}"] += 1
         if is_hollow and not message.undone:

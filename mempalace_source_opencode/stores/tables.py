@@ -1,8 +1,10 @@
 """The tables of OpenCode 1.x and 2.x, which can share one database."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NoReturn
@@ -10,11 +12,13 @@ from typing import Any, NoReturn
 import sqlalchemy as sa
 
 from ..errors import Unreadable
-from ..model import Checkpoint, Copy, Header, Layer, Listing, Removals
+from ..model import Checkpoint, Copy, Header, Layer, Listing, Message, Removals
 from ..support.atomic import digest, stamp
 from . import history, schema
 from .connection import Database, DataQuery
+from .decoding import JUNK
 from .messages import (
+    DAMAGED_PART,
     LATEST,
     InfoV1,
     MessageList,
@@ -23,8 +27,10 @@ from .messages import (
     Revert,
     Times,
     decode_info,
-    decode_part,
     decode_v2,
+    guessed_info,
+    part_or_damage,
+    time_in_id,
 )
 from .schema import event_sequence, kv, message, part, project, session_message, session_part
 from .sessions import NO_PROJECT, Session
@@ -90,7 +96,8 @@ class _Tables:
     @cached_property
     def _one_session(self) -> _Select:
         # Without the revert's `diff`, which can be as large as the change that was undone.
-        revert = self._optional(self.sessions, "revert")
+        column = self._optional(self.sessions, "revert")
+        revert = sa.case((sa.func.json_valid(column) == 1, column))
         return self._headers.add_columns(
             sa.func.json_extract(revert, "$.messageID").label("undone_message"),
             sa.func.json_extract(revert, "$.partID").label("undone_part"),
@@ -202,8 +209,10 @@ class _Tables:
 
     def _parts(self, query: DataQuery, session_id: str) -> dict[str, list[Part]]:
         parts: dict[str, list[Part]] = defaultdict(list)
-        rows = self._database.rows(query, session_id, lambda owner, at, data: (at, owner, decode_part(data)))
-        for position, message_id, found in sorted(rows, key=itemgetter(0)):
+        rows = self._database.rows(
+            query, session_id, lambda owner, at, data: (at, str(owner), part_or_damage(data))
+        )
+        for position, message_id, found in sorted(rows, key=lambda row: _position(row[0])):
             found.id = found.id or str(position)
             parts[message_id].append(found)
         return parts
@@ -218,10 +227,12 @@ class _Tables:
     def _read_session_messages(self, header: Header, revert: Revert | None) -> Copy:
         messages = MessageList(revert)
         stored = self._parts(_STORED_PARTS, header.id) if self._reads(session_part) else {}
-        rows = self._database.rows(self._session_messages, header.id, _session_message_row)
+        rows = self._database.rows(
+            self._session_messages, header.id, partial(_session_message_row, header.created)
+        )
         for _, message_id, found in sorted(rows, key=itemgetter(0, 1)):
             messages.add_v2(message_id, found, stored.get(message_id, ()))
-        return messages.as_copy(header)
+        return messages.as_copy(header, self.path)
 
     def watched(self) -> list[Path]:
         # Not `-shm`, which every reader touches.
@@ -247,7 +258,7 @@ class _FirstGeneration(_Tables):
         if self._reads(session_message):
             try:
                 _add_api_messages(copy, self._read_session_messages(header, revert))
-            except (Unreadable, ValueError, TypeError, sa.exc.DBAPIError):
+            except sa.exc.DBAPIError:
                 if not copy.messages:
                     raise
                 copy.damaged.append(f"the table session_message in {self.path}")
@@ -256,15 +267,21 @@ class _FirstGeneration(_Tables):
     def _read_messages(self, header: Header, revert: Revert | None) -> Copy:
         rows = self._database.rows(_MESSAGES, header.id, _message_row)
         parts = self._parts(_PARTS, header.id)
+        found = []
+        for time, message_id, _, info in rows:
+            if info is None:
+                info = guessed_info(message_id, parts[message_id], header.created)
+                parts[message_id].append(DAMAGED_PART)
+            found.append((time or info.time.created, message_id, info))
         messages = MessageList(revert)
         # Ids wrap every 795 days, so they only break ties.
-        for time, message_id, _, info in sorted(rows, key=itemgetter(0, 1)):
+        for created, message_id, info in sorted(found, key=itemgetter(0, 1)):
             if not header.directory and info.path:
                 header.directory = info.path.cwd
-            messages.add_v1(message_id, time, info, parts.get(message_id, ()))
-        copy = messages.as_copy(header)
+            messages.add_v1(message_id, created, info, parts.get(message_id, ()))
+        copy = messages.as_copy(header, self.path)
         # An import stamps the rows that it copies with its own time.
-        copy.copied_at = min((updated for _, _, updated, _ in rows), default=None)
+        copy.copied_at = min((updated for _, _, updated, _ in rows if updated is not None), default=None)
         return copy
 
     def _recorded(
@@ -319,24 +336,39 @@ class _UnreadableLayer:
         pass
 
 
-def _time(value: Any) -> int:
-    if not isinstance(value, int | float) or not 0 <= value <= LATEST:
-        raise Unreadable(f"a message is dated {value!r}, which is not a time. {_UPGRADE}")
-    return int(value)
+def _time(value: Any) -> int | None:
+    return int(value) if isinstance(value, int | float) and 0 <= value <= LATEST else None
 
 
-def _message_row(created: Any, message_id: str, updated: Any, data: bytes) -> tuple[int, str, int, InfoV1]:
-    return _time(created), message_id, _time(updated), decode_info(data)
+def _position(value: Any) -> tuple[float, str]:
+    """SQLite allows any type in any column, and Python compares only like with like."""
+    return (value, "") if isinstance(value, int | float) else (math.inf, str(value))
+
+
+def _message_row(
+    created: Any, message_id: Any, updated: Any, data: bytes
+) -> tuple[int | None, str, int | None, InfoV1 | None]:
+    info = None
+    with suppress(*JUNK):
+        info = decode_info(data)
+    return _time(created), str(message_id), _time(updated), info
 
 
 def _session_message_row(
-    position: int, message_id: str, created: Any, kind: str, data: bytes
-) -> tuple[int, str, MessageV2]:
-    return position, message_id, decode_v2(kind, data, _time(created))
+    near: int, position: Any, message_id: Any, created: Any, kind: Any, data: bytes
+) -> tuple[tuple[float, str], str, MessageV2]:
+    message_id, time = str(message_id), _time(created)
+    try:
+        found = decode_v2(str(kind), data, time or 0)
+    except JUNK:
+        empty = Message(time or int(time_in_id(message_id, near)), "user" if kind == "user" else "assistant")
+        found = MessageV2(kind, empty, [DAMAGED_PART])
+    return _position(position), message_id, found
 
 
 def _add_api_messages(copy: Copy, more: Copy) -> None:
     copy.left_out += more.left_out
+    copy.damaged += more.damaged
     # With its experimental event system on, 1.x writes a turn to both tables.
     if more.messages and _prompts(copy).isdisjoint(_prompts(more)):
         both = copy.messages + more.messages

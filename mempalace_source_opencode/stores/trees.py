@@ -1,7 +1,6 @@
 """The JSON trees: one for each project in 0.5, and one for all of them up to 1.1."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property, partial
@@ -15,14 +14,13 @@ import msgspec
 from ..hookspecs import hookimpl
 from ..model import Copy, Header, Layer, Listing
 from ..support.atomic import digest, stamp
-from .decoding import LARGE_ROW, decode, without_bulk
-from .messages import DAMAGED_PART, InfoV1, MessageList, Part, Times, decode_info, decode_part
+from .decoding import JUNK, LARGE_ROW, decode, without_bulk
+from .messages import DAMAGED_PART, InfoV1, MessageList, Times, decode_info, decode_part, guessed_info
 from .sessions import NO_PROJECT, Session
 
 T = TypeVar("T")
 
 _MOST_WATCHED = 1000
-_CLOCK = re.compile("msg_([0-9a-f]{9})")
 
 
 class _Project(msgspec.Struct):
@@ -50,17 +48,9 @@ def _decoded(file: str | Path, parse: Callable[[bytes], T], damaged: list[str]) 
     """A crash can leave a file empty or full of NULs. If it is ever mended, its stamp changes."""
     try:
         return parse(_content(file))
-    except (ValueError, RecursionError):
+    except JUNK:
         damaged.append(str(file))
         return None
-
-
-def _guessed_info(message_id: str, parts: list[Part], near: float) -> InfoV1:
-    """For a message whose own file is damaged. An id begins with the low 36 bits of its time."""
-    clock = _CLOCK.match(message_id)
-    time = near + (int(clock[1], 16) - near + 2**35) % 2**36 - 2**35 if clock else near
-    is_reply = any(part.type in ("step-start", "step-finish", "tool", "reasoning") for part in parts)
-    return InfoV1("assistant" if is_reply else "user", message_id, Times(max(time, 0), completed=time))
 
 
 class _Tree:
@@ -146,14 +136,14 @@ class _Tree:
         for file in _json_files(self._message_folder(session_file)):
             part_files = _json_files(self._part_folder(session_file, _id(file)))
             parts = [_decoded(part, decode_part, damaged) or DAMAGED_PART for part in part_files]
-            info = _decoded(file, decode_info, damaged) or _guessed_info(
+            info = _decoded(file, decode_info, damaged) or guessed_info(
                 _id(file), parts, session.time.created
             )
             found.append((info.time.created, _id(file), info, parts))
         messages = MessageList(session.revert)
         for time, message_id, info, parts in sorted(found, key=itemgetter(0, 1)):
             messages.add_v1(message_id, time, info, parts)
-        copy = messages.as_copy(self._header(session, session_file, damaged))
+        copy = messages.as_copy(self._header(session, session_file, damaged), self.path)
         copy.damaged = damaged
         return copy
 

@@ -21,7 +21,7 @@ from .request import Report, Request, tally
 from .revision import next_transcript
 from .scope import passes_filters
 from .state import Exported, State
-from .survey import Survey, described
+from .survey import DAMAGED, Survey, described
 
 _SAVE_EVERY = 100
 
@@ -160,7 +160,12 @@ class Exporter:
         entry.rules = found.rules(session_id)
         # Only the stores have the turns that an exclusion kept out of a fork.
         entry.fingerprints = dict(before.fingerprints) if same_rules and not (old and old.excluded) else {}
-        entry.fingerprints |= self._listed[session_id].fingerprints if read else {}
+        if read:
+            listed = self._listed[session_id]
+            entry.fingerprints.pop(DAMAGED, None)
+            entry.fingerprints |= listed.fingerprints | (
+                {DAMAGED: listed.file_stamps} if listed.is_damaged else {}
+            )
         if len(self._unsaved) >= _SAVE_EVERY:
             self._save()
         return kept != old

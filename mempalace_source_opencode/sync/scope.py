@@ -41,9 +41,9 @@ def scope_of_path(path: str | None) -> Scope:
 
 def _has_transcripts(store: str) -> bool:
     """A store that has gone still names the transcripts that were made from it."""
-    return any(
-        is_from(o, [store]) for transcript in Folder(Places.of()).load_all() for o in transcript.origins
-    )
+    folder = Folder(Places.of())
+    openings = filter(None, map(folder.opening, folder.ids()))
+    return any(is_from(origin, [store]) for opening in openings for origin in opening.origins)
 
 
 def is_from(origin: str, stores: Iterable[str]) -> bool:

@@ -24,6 +24,8 @@ from .state import Exported, State
 
 SUBAGENT = "started by an agent"
 FILTERED = "outside this run's filters"
+# Among the fingerprints, for how the files were when the conversation was found damaged.
+DAMAGED = "damaged"
 
 
 @dataclass
@@ -58,6 +60,8 @@ class Survey:
     def is_outdated(self, session_id: str, *, in_stores: bool = True) -> bool:
         entry, listed = self.entry(session_id), in_stores and self.catalog.conversations.get(session_id)
         has_changed = bool(listed and not listed.fingerprints.items() <= entry.fingerprints.items())
+        if listed and DAMAGED in entry.fingerprints:
+            has_changed |= entry.fingerprints[DAMAGED] != listed.file_stamps
         if not entry.stamp:  # Without a transcript, it has nothing to lose to the forget list.
             return has_changed or not entry.rules.startswith(self.reading_rules)
         return has_changed or entry.rules != self.rules(session_id)

@@ -72,9 +72,12 @@ class Folder:
         return transcript
 
     def header(self, session_id: str) -> Header | None:
-        """Reads only the first line."""
+        return opening.header if (opening := self.opening(session_id)) else None
+
+    def opening(self, session_id: str) -> Transcript | None:
+        """Reads only the first line, so it has no exchanges."""
         with suppress(OSError, Unreadable), open_to_read(self.file(session_id)) as file:
-            return parse(f"{file.readline().decode('utf-8-sig', 'replace').rstrip()}\n{_NO_EXCHANGES}").header
+            return parse(f"{file.readline().decode('utf-8-sig', 'replace').rstrip()}\n{_NO_EXCHANGES}")
         return None
 
     def times(self, session_id: str) -> dict[str, int]:

@@ -114,12 +114,6 @@ def _rendered(exchange: Exchange, origins: list[str], kind: str, remark: str) ->
     ]
 
 
-def for_reading(content: str) -> str:
-    """A rendered transcript without its comment lines, its escapes and the turns that are set aside."""
-    standing = content.partition("\n")[2].partition(f"\n<!-- {_ASIDE} ")[0]
-    return _unescape(_MARKER.sub("\n\n", standing)).rstrip()
-
-
 def parse(content: str) -> Transcript:
     """Refuses a file with text that has no place in a `Transcript`, since saving would drop that text."""
     first_line = content.partition("\n")[0]

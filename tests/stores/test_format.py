@@ -4,7 +4,7 @@ import pytest
 
 from mempalace_source_opencode.errors import Unreadable
 from mempalace_source_opencode.model import Block, Exchange, Header, Transcript
-from mempalace_source_opencode.transcripts.format import for_reading, parse, render
+from mempalace_source_opencode.transcripts.format import parse, render
 
 from ..helpers.released import released
 from ..helpers.store import tool
@@ -33,12 +33,12 @@ def test_what_the_first_release_wrote_parses_whole(home, store):
     assert transcript.origins == [f"{store.file}#1.x"]
     assert [exchange.lost for exchange in transcript.exchanges] == [False, True]
     assert transcript.exchanges[0].blocks[0].text == "> quoted\n<!-- errors -->"
-    assert for_reading(render(transcript)) == for_reading(content)
+    assert [line for line in render(transcript).splitlines() if not line.startswith("<!--")] == [
+        line for line in content.splitlines() if not line.startswith("<!--")
+    ]
 
 
-def test_reading_shows_errors_and_not_what_is_set_aside():
-    shown = for_reading(render(SAMPLE))
-    assert shown.endswith("> Cents?\n\nErrors:\n- make\n  > no rule\n  - to make")
+def test_errors_and_what_is_set_aside_parse_back():
     assert parse(render(SAMPLE)) == SAMPLE
 
 

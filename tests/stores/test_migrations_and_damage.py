@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import PurePosixPath, PureWindowsPath
@@ -145,7 +146,7 @@ def test_one_damaged_file_is_named_once_and_costs_only_itself(home, name, synced
 )
 def test_an_unreadable_session_message_table_hides_nothing(store, patched, script):
     store.db.executescript(script)
-    assert "session_message" in str(sync(export_only=True))
+    assert re.search("session_message|damage in message", str(sync(export_only=True)))
     assert len(exported()[patched]) == 1
 
 
@@ -162,7 +163,50 @@ def test_a_layer_with_lasting_damage_leaves_the_other(store, patched, table):
     store.db.execute(f"UPDATE {table} SET data = 'not JSON'")
     assert patched in sync(export_only=True).notes[0]
     assert sync(export_only=True, limit=1000).notes == []
-    assert len(exported()[patched]) == 1
+    assert [[block.text for block in blocks] for blocks, *_ in exported()[patched]] == [["Fix it.", "Fixed."]]
+
+
+@pytest.mark.parametrize("synced", [True, False])
+@pytest.mark.parametrize("junk", [b"{\xff\0", '{"type": "text", "role": 1, "text": 1}'])
+@pytest.mark.parametrize("table", ["part", "message", "session_message"])
+@pytest.mark.parametrize("word", ["two?", "two."])
+def test_one_junk_row_is_named_and_costs_only_its_own_words(store, word, table, junk, synced):
+    if table == "session_message":
+        store.migrate()
+    session = store.session()
+    for turn in ("one", "two", "three"):
+        store.turn(session, f"{turn}?", {"type": "step-start"}, f"{turn}.")
+    if synced:
+        exported()
+    damaged = store.messages(session)[2 + (word == "two.")]
+    row = "message_id = ? AND data LIKE '%text%'" if table == "part" else "id = ?"
+    store.db.execute(f"UPDATE {table} SET data = ? WHERE {row}", [junk, damaged])
+    store.turn(session, "four?", "four.")
+    (note,) = sync(export_only=True).notes
+    assert damaged in note and session in note
+    assert sync(export_only=True, limit=1000).notes == []
+    expected = [[f"{turn}?", f"{turn}."] for turn in ("one", "two", "three", "four")]
+    if not synced and table != "message":
+        expected[1].remove(word)
+    assert [[block.text for block in blocks] for blocks, *_ in exported()[session]] == expected
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "UPDATE message SET time_created = 'soon' WHERE rowid = 1",
+        "UPDATE message SET time_updated = -1",
+        "UPDATE part SET id = x'ff' WHERE rowid = 2",
+        "UPDATE session SET revert = '{'",
+        "INSERT INTO session (id, project_id, slug, directory, title, version, time_created, time_updated) "
+        "SELECT '../x', project_id, '', '', '', '', 0, 0 FROM session",
+    ],
+)
+def test_junk_beside_the_words_costs_none_of_them(home, store, patched, script):
+    whole = exported()
+    start_again(home)
+    store.db.execute(script)
+    assert exported()[patched][0][0] == whole[patched][0][0]
 
 
 def test_a_layer_that_fails_for_now_is_tried_again(home, monkeypatch):

@@ -348,17 +348,16 @@ def test_an_unknown_layout_is_an_error_that_says_so(home, store, change):
     assert "Upgrade mempalace-source-opencode" in home.cli("sync", code=1).stderr
 
 
-def test_huge_rows_are_streamed_and_text_past_the_limit_is_refused(store, monkeypatch):
+def test_huge_rows_are_streamed_and_text_past_the_limit_is_passed_over(store, monkeypatch):
     bulk = 'x\\"' * (decoding.LARGE_ROW // 2)
     session = store.session()
     store.message(session, "user", "Regenerate.", summary={"diffs": [{"after": bulk}]})
     store.message(session, "assistant", tool("write", filePath="big.js", content=bulk), "Done.")
     wordy = store.talk("Say a lot.", bulk)
     monkeypatch.setattr(decoding, "MESSAGE_LIMIT", 1 << 20)
-    (error,) = sync(code=3).errors
-    assert wordy in error
-    assert "over 1 MB of text" in error
-    assert texts() == ["> Regenerate.\n\nDone.\n\nChanged: big.js"]
+    (note,) = [note for note in sync().notes if "damage" in note]
+    assert wordy in note
+    assert texts() == ["> Regenerate.\n\nDone.\n\nChanged: big.js", "> Say a lot."]
 
 
 @pytest.fixture

@@ -196,12 +196,12 @@ def test_a_full_disk_loses_nothing(leave, home, store, free):
     assert compare(request(), lambda *_: None).differences == []
 
 
-def test_one_unreadable_conversation_is_reported_and_retried(home, store):
+def test_one_unreadable_conversation_is_named_and_filed_once_it_is_mended(home, store):
     broken = store.talk("one", "two")
     store.talk("fine", "ok")
     store.db.execute("UPDATE part SET data = '{' || data WHERE session_id = ?", [broken])
-    for _ in range(2):
-        assert broken in home.cli("sync", code=3).stderr
+    assert broken in str(sync().notes)
+    assert sync(limit=9).notes == []
     assert texts() == ["> fine\n\nok"]
     store.db.execute("UPDATE part SET data = substr(data, 2) WHERE session_id = ?", [broken])
     sync()

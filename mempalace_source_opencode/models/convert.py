@@ -12,7 +12,7 @@ from safetensors.numpy import load_file
 
 from ..support.atomic import write_json, write_private
 from . import runtime, tokenizer
-from .graph import Graph, Weights, over_many_texts, overflow_test
+from .graph import Graph, Weights, make_weights_unsigned, over_many_texts, overflow_test
 
 # Any prose and code will do: the large channels of the narrow layers belong to the model, not to the text.
 _SAMPLE = (
@@ -46,12 +46,12 @@ def convert(original: Path, files: runtime.Files) -> None:
     truth = session.run(None, runtime.inputs(table, check))[0]
     del session, model
 
-    quick = Graph(weights, dict(zip(exact.probes, seen, strict=True))).model()
-    made |= _move_matrices(quick, files.quick)
-    made[files.quick] = over_many_texts(quick).SerializeToString()
+    quick = over_many_texts(Graph(weights, dict(zip(exact.probes, seen, strict=True))).model())
+    made[files.quick] = quick.SerializeToString()
+    make_weights_unsigned(quick)
+    made[files.unsigned] = quick.SerializeToString()
     if not is_reranker:
-        made |= _move_matrices(model := exact.model(), files.exact)
-        made[files.exact] = model.SerializeToString()
+        made |= _mappable(exact.model(), files.exact)
     for file, data in made.items():
         write_private(file, data)
     sizes = {file.name: len(data) for file, data in made.items()}
@@ -71,15 +71,15 @@ def _read_weights(file: Path) -> Weights:
     return weights
 
 
-def _move_matrices(model: onnx.ModelProto, file: Path) -> dict[Path, bytes]:
-    """Into a file beside the model's, which ONNX Runtime maps and need not copy."""
+def _mappable(model: onnx.ModelProto, file: Path) -> dict[Path, bytes]:
+    """Puts the matrices in a file of their own, which ONNX Runtime maps and need not read."""
     data, content = file.with_suffix(".data"), io.BytesIO()
     for tensor in model.graph.initializer:
         if len(tensor.dims) == 2:
             offset = content.seek(-content.tell() % _ALIGNMENT, io.SEEK_CUR)
             set_external_data(tensor, data.name, offset, content.write(tensor.raw_data))
             tensor.ClearField("raw_data")
-    return {data: content.getvalue()}
+    return {data: content.getvalue(), file: model.SerializeToString()}
 
 
 if __name__ == "__main__":

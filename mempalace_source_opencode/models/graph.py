@@ -25,7 +25,7 @@ _SMOOTHING = 0.55
 _GELU_FLOOR, _GELU_ZERO = 0.17, 20
 # The neurons with the largest weights are each split in two, so that the other weights get finer steps.
 _SPLIT_NEURONS = 32
-# It is the default, but without it ONNX Runtime 1.20 aborts when it makes the weights unsigned.
+# It is the default, but `make_weights_unsigned` must be able to change it.
 _WEIGHT_ZERO = np.int8(0)
 
 
@@ -156,14 +156,25 @@ class Graph:
 
 def over_many_texts(model: onnx.ModelProto) -> onnx.ModelProto:
     """Takes a sequence of `rows`, and gives a sequence for each output. Each text is still computed alone."""
-    outputs = [f"{output.name}.each" for output in model.graph.output]
+    one = model.graph
+    outputs = [f"{output.name}.each" for output in one.output]
+    body = helper.make_graph(one.node, one.name, one.input, one.output)
     graph = helper.make_graph(
-        [helper.make_node("SequenceMap", ["texts"], outputs, body=model.graph)],
+        [helper.make_node("SequenceMap", ["texts"], outputs, body=body)],
         "texts",
         [helper.make_tensor_sequence_value_info("texts", onnx.TensorProto.FLOAT16, None)],
         [helper.make_tensor_sequence_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs],
+        one.initializer,  # ONNX Runtime would hold several copies of those within the body.
     )
     return helper.make_model(graph, ir_version=model.ir_version, opset_imports=model.opset_import)
+
+
+def make_weights_unsigned(model: onnx.ModelProto) -> None:
+    """The weights and their zero points move up by the same amount, so the products stay the same."""
+    for tensor in model.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.INT8:
+            shifted = (numpy_helper.to_array(tensor).astype(np.int16) + 128).astype(np.uint8)
+            tensor.CopyFrom(numpy_helper.from_array(shifted, tensor.name))
 
 
 def overflow_test() -> onnx.ModelProto:

@@ -17,7 +17,7 @@ from .download import Source
 from .tokenizer import Tokens
 
 # Raise it when graph.py or convert.py changes.
-_RECIPE = 10
+_RECIPE = 11
 CHECK = (
     "How are prices stored?",
     "We keep prices as integer cents in `orders.total`, and round the tax once for each invoice.",
@@ -39,6 +39,7 @@ class Check(msgspec.Struct):
 class Files(NamedTuple):
     table: Path
     quick: Path
+    unsigned: Path
     exact: Path
     overflow: Path
     # Written last.
@@ -47,7 +48,7 @@ class Files(NamedTuple):
     @classmethod
     def of(cls, source: Source) -> "Files":
         folder = source.home / f"mempalace-opencode-{_RECIPE}"
-        names = "table.npy", "8-bit.onnx", "exact.onnx", "overflow.onnx", "check.json"
+        names = "table.npy", "8-bit.onnx", "8-bit-unsigned.onnx", "exact.onnx", "overflow.onnx", "check.json"
         return cls(*(folder / name for name in names))
 
     def read_check(self) -> Check:
@@ -108,7 +109,7 @@ def once(load: Callable[[], T]) -> Callable[[], T]:
     return get
 
 
-def open_session(model: Path | bytes, *, for_one_use: bool = False, unsigned: bool = False) -> Any:
+def open_session(model: Path | bytes, *, for_one_use: bool = False) -> Any:
     """`for_one_use` makes it quicker to open and slower to run."""
     import onnxruntime
 
@@ -118,7 +119,6 @@ def open_session(model: Path | bytes, *, for_one_use: bool = False, unsigned: bo
     options.log_severity_level = 4
     # It would keep a plan for each length of text.
     options.enable_mem_pattern = False
-    options.add_session_config_entry("session.x64quantprecision", str(int(unsigned)))
     if for_one_use:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.add_session_config_entry("session.disable_prepacking", "1")
@@ -148,7 +148,7 @@ class Encoder:
             self._table = np.asarray(np.load(files.table, mmap_mode="r"))
             # Signed weights are quicker, but overflow on x86 processors without VNNI.
             (lost,) = open_session(files.overflow, for_one_use=True).run(None, {})
-            self._session = open_session(files.quick, unsigned=bool(lost.any()))
+            self._session = open_session(files.unsigned if lost.any() else files.quick)
             check = files.read_check()
             cosine = unit(self.run([check.tokens])[0][0]) @ unit(np.array(check.vector))
         except Exception as error:  # ONNX Runtime's errors have no base class of their own.

@@ -45,6 +45,17 @@ def test_the_8_bit_model_passes_its_own_check(home):
     assert Embedder(Settings()).check() == []
 
 
+def test_a_vector_does_not_depend_on_the_texts_beside_it(home):
+    embedder = Embedder(Settings())
+    assert embedder.embed(SAMPLES) == [embedder.embed([text])[0] for text in SAMPLES]
+
+
+def test_the_weights_for_processors_without_vnni_give_the_same_vectors(home):
+    files, texts = runtime.Files.of(download.EMBEDDER), [tokenizer.single(text) for text in SAMPLES]
+    usual, unsigned = (runtime.Encoder(files._replace(quick=f)) for f in (files.quick, files.unsigned))
+    np.testing.assert_allclose(unsigned.run(texts), usual.run(texts), atol=1e-3)
+
+
 def test_a_short_text_is_exact_without_the_original_model(home, monkeypatch):
     monkeypatch.delattr(minilm, "_original")
     texts = ["", "ok", "c3e6657", "Where do invoices go?", "価格"]
@@ -94,6 +105,16 @@ def own_copy(empty_cache, monkeypatch):
     return files
 
 
+def spoil(files):
+    for file in (files.quick, files.unsigned):
+        file.write_bytes(bytes(file.stat().st_size))
+
+
+def test_a_hard_linked_backup_does_not_spoil_the_model(own_copy, home):
+    shutil.copytree(own_copy.check.parent, home.path / "backup", copy_function=os.link)
+    assert Embedder(Settings()).check() == []
+
+
 @pytest.mark.parametrize("python", [sys.executable, "no-such-python"], ids=["child", "in process"])
 def test_a_file_that_was_cut_short_is_made_again(own_copy, monkeypatch, python):
     monkeypatch.setattr(sys, "executable", python)
@@ -106,7 +127,7 @@ def test_a_file_that_was_cut_short_is_made_again(own_copy, monkeypatch, python):
 @pytest.mark.parametrize("reason", ["does not load", "not accurate", "Cannot make"])
 def test_the_exact_model_takes_over_and_says_why(own_copy, monkeypatch, reason):
     if reason == "does not load":
-        own_copy.quick.write_bytes(bytes(own_copy.quick.stat().st_size))
+        spoil(own_copy)
     elif reason == "not accurate":
         monkeypatch.setattr(runtime, "_LEAST_COSINE", 1)
     else:
@@ -120,7 +141,7 @@ def test_the_exact_model_takes_over_and_says_why(own_copy, monkeypatch, reason):
 
 
 def test_a_sync_says_that_it_used_the_exact_model(own_copy, store):
-    own_copy.quick.write_bytes(bytes(own_copy.quick.stat().st_size))
+    spoil(own_copy)
     store.talk("Where do invoices go?", "Into the billing table.")
     assert len([note for note in sync().notes if "exact model" in note]) == 1
 

@@ -103,7 +103,7 @@ def _load(share: Share, control: Control) -> tuple[DrawersInMemory, dict[str, li
     rows = list(drawers.scan({"adapter_name": ADAPTER}, texts=True))
     in_memory.put(rows)
     in_memory.put(row for row in drawers.scan({"chunk_index": 0}, texts=True) if row.stands_in_for)
-    return in_memory, holders_in(rows, control)
+    return in_memory, holders_in(rows, control)[0]
 
 
 def _tell_unfiled_from_missing(findings: Findings, places: Places, *, has_drawers: bool) -> None:

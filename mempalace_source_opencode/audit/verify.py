@@ -13,7 +13,8 @@ from ..support.locations import Places
 from ..support.text import shorten
 from ..sync import sharing
 from ..sync.control import Control, Progress
-from ..sync.request import Request
+from ..sync.palace_changes import learn_palace
+from ..sync.request import Report, Request
 from ..sync.state import State
 from ..transcripts.folder import Folder
 from .comparison import ALTERED, MISSING, Difference, Findings, Share, compare_share
@@ -75,6 +76,9 @@ def prepare_repair(request: Request, findings: Findings, *, restore: bool) -> No
     if ids[ALTERED]:
         with palace_lock(places.palace):
             open_to_write(places.palace).remove(ids[ALTERED])
+    # Or the sync would, and take what is to be restored for deleted.
+    with State(places) as state:
+        learn_palace(request, state, Control(), None, Report())
 
 
 def _discard_state(places: Places) -> None:

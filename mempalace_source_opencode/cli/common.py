@@ -7,14 +7,27 @@ import click
 import msgspec
 
 from ..errors import UsageFailure
+from ..palace.hidden import hidden_palace
+from ..palace.identity import mark_file
 from ..support.locations import Places
 from ..support.text import printable
+
+
+def _places(context: click.Context, _: click.Parameter, palace: str | None) -> Places:
+    places = Places.of(palace)
+    # `doctor` has it among its findings.
+    if palace is None and context.command.name != "doctor" and (problem := hidden_palace(places.palace)):
+        if not mark_file(places.palace).exists():  # Nothing is filed there yet.
+            raise UsageFailure(problem)
+        warn(problem)
+    return places
+
 
 palace_option = click.option(
     "--palace",
     "places",
     type=click.Path(file_okay=False),
-    callback=lambda _context, _option, palace: Places.of(palace),
+    callback=_places,
     help="The palace to use, in place of MemPalace's own setting.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON only.")

@@ -71,6 +71,12 @@ class Row(NamedTuple):
         entries = _HOLDER.findall(str(self.metadata.get("holders")))
         return [Holder(int(since), session_id, exchange) for since, session_id, exchange in entries]
 
+    def position_in(self, session_id: str) -> int:
+        """Among that conversation's drawers. It is known only for the one that gave the metadata, else 0."""
+        index = self.metadata.get("chunk_index")
+        is_own = self.is_exact and self.metadata.get("session_id") == session_id
+        return index if is_own and isinstance(index, int) else 0
+
     @property
     def moved_to(self) -> Metadata:
         """The wing or room that the user gave it."""

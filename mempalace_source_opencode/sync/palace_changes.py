@@ -14,6 +14,7 @@ from .control import Control, StartOver
 from .plan import Plan, look_up
 from .request import Report, Request
 from .state import State
+from .unseen_deletions import unseen_deletions
 
 
 def is_replaced(palace: str, state: State) -> bool:
@@ -32,13 +33,19 @@ def discard_if_replaced(request: Request, state: State) -> None:
                     atomic.remove(identity.mark_file(palace))
 
 
-def learn_palace(request: Request, state: State, control: Control) -> bool:
-    """Scans a palace that the state knows nothing of, for each conversation's drawers. True if it did."""
+def learn_palace(request: Request, state: State, control: Control, plan: Plan | None, report: Report) -> bool:
+    """Scans a palace that the state knows nothing of, for each conversation's drawers. True if it did.
+
+    With a `plan`, it also records the drawers that the user has deleted there.
+    """
     palace = request.places.palace
     if state.facts.palace_revision or not identity.palace_exists(palace):
         return False
     with control.guard():
-        held = holders_in(open_to_read(palace).scan({"adapter_name": ADAPTER}), control)
+        drawers = open_to_read(palace)
+        held, last = holders_in(drawers.scan({"adapter_name": ADAPTER}), control)
+        if plan and held:
+            _record_deleted(unseen_deletions(drawers, held, last, plan, control), plan, report)
     with state.filing_lock, state.transaction():
         if state.facts.palace_revision is None:
             for session_id, ids in held.items():
@@ -47,13 +54,24 @@ def learn_palace(request: Request, state: State, control: Control) -> bool:
     return True
 
 
-def holders_in(rows: Iterable[Row], control: Control) -> dict[str, list[str]]:
+def holders_in(rows: Iterable[Row], control: Control) -> tuple[dict[str, list[str]], dict[str, int]]:
+    """Each conversation's drawers, and the highest `chunk_index` of those that are its own."""
     held: dict[str, list[str]] = defaultdict(list)
+    last: dict[str, int] = defaultdict(int)
     for row in rows:
         control.check()
         for holder in row.holders if row.is_exact else ():
             held[holder.session_id].append(row.id)
-    return held
+            last[holder.session_id] = max(last[holder.session_id], row.position_in(holder.session_id))
+    return held, last
+
+
+def _record_deleted(deleted: set[str], plan: Plan, report: Report) -> None:
+    if deleted:
+        plan.record_deleted(deleted)
+        report.notes.append(
+            f"Recorded {counted(len(deleted), 'drawer')} as deleted by you. `verify --restore-deleted` undoes that."
+        )
 
 
 def inspect(
@@ -80,10 +98,7 @@ def inspect(
             deleted |= {key for key in gone if scope_of(key) not in cut_anew and key not in rows}
     if deleted:
         _start_over_if_emptied(palace, state)
-        plan.record_deleted(deleted)
-        report.notes.append(
-            f"Recorded {counted(len(deleted), 'drawer')} as deleted by you. `verify --restore-deleted` undoes that."
-        )
+    _record_deleted(deleted, plan, report)
     for session_id, (gone, provisional) in missing.items():
         state.set_drawers(session_id, gone=gone)
         state.set_provisional(

@@ -53,7 +53,7 @@ def run(
             erase_from_our_files(request, state, found.erased)
         if request.export_only:
             return
-        if learn_palace(request, state, control):
+        if learn_palace(request, state, control, plan, report):
             plan.settle(chosen)
         report.error(*plan.wings.problems)
 

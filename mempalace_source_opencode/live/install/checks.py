@@ -18,6 +18,7 @@ from ...errors import Busy, Failure, VectorsDamaged
 from ...models import reranker
 from ...palace.access import open_to_read
 from ...palace.embedding import Embedder
+from ...palace.hidden import hidden_palace
 from ...palace.hub import Hub
 from ...palace.identity import palace_exists
 from ...palace.lock import palace_lock
@@ -63,7 +64,9 @@ def examine(places: Places) -> Iterator[Finding]:
             yield Finding(link, "problem", one_line(str(error)))
 
 
-def _settings(_: Places) -> Findings:
+def _settings(places: Places) -> Findings:
+    if problem := hidden_palace(places.palace):
+        raise Failure(problem)
     settings = load_settings()
     yield "ok", str(config_file()) if config_file().exists() else "The defaults."
     for switch in ("recall_at_start", "recall_per_prompt"):

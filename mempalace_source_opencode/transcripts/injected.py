@@ -11,6 +11,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ..model import Block, Exchange, Header, Role
 from .exchanges import joined_by_speaker
 
@@ -69,21 +71,34 @@ def _command(found: re.Match[str]) -> str:
     return typed + ("\n\n" if words else " ") if typed and found.end() < len(found.string) else typed
 
 
+def _has_words_after(found: re.Match[str]) -> bool:
+    """OpenCode puts the person's words after a template only if it has no place for them, such as `$ARGUMENTS`."""
+    rest = found.string[found.end() :]
+    tags = {form.name: form for form in FORMS if isinstance(form, Tag) and "user" in form.roles}
+    return bool(_without_blocks(rest, tags, "").strip())
+
+
+def _instruction(found: re.Match[str]) -> str | None:
+    return _command(found) if found["request"] or _has_words_after(found) else None
+
+
 def _skill(found: re.Match[str]) -> str | None:
+    """It stays whole unless something shows that none of the person's words are inside it."""
     if _is_quoted(found.string, found.start("footer")):
         return None
-    has_words = found.end() < len(found.string)
-    return _command(found) if has_words or not _takes_arguments(found["name"].strip()) else None
+    template, text = _template_in(found["name"].strip()), found["unbounded"].strip()
+    if re.search(r"\$(?:ARGUMENTS|\d)", template):
+        return None
+    return _command(found) if template.endswith(text) or _has_words_after(found) else None
 
 
-def _takes_arguments(folder: str) -> bool:
-    """Such a skill has the person's words somewhere inside its text, and not after it."""
+def _template_in(folder: str) -> str:
     file = Path(folder, "SKILL.md")
     try:
         is_local = not folder.startswith(("//", "\\\\")) and file.is_file()
-        return is_local and bool(re.search(rb"\$(?:ARGUMENTS|\d)", file.read_bytes()))
+        return file.read_bytes().decode(errors="replace").strip() if is_local else ""
     except OSError:
-        return False
+        return ""
 
 
 def _before(found: re.Match[str]) -> str | None:
@@ -145,7 +160,7 @@ _INSTRUCTION = r"""(?x) <(?P<kind>command|skill)-instruction>\r?\n
     (?: <session-context> (?>.*?</session-context>) \s*+ )?
     (?: <(?P<request>user-request|user-task)> (?P<words>.*?) </(?P=request)> \s*+ )?
 """
-_SKILL = r"""(?x) (?P<unbounded>.*?) \n\r?\n (?P<footer>Base[ ]directory[ ]for[ ]this[ ]skill:[ ]) (?P<name>[^\n]++) \n
+_SKILL = r"""(?x) (?P<unbounded>.*? \n\r?\n) (?P<footer>Base[ ]directory[ ]for[ ]this[ ]skill:[ ]) (?P<name>[^\n]++) \n
     Relative[ ]paths[ ]in[ ]this[ ]skill [^\n]*+ (?:\n\r?\n|\s*+\Z)
 """
 # Up to the end of the last memory. Plain paragraphs after that may be the person's.
@@ -189,7 +204,7 @@ FORMS: tuple[Tag | Shape, ...] = (
     Tag(_PROMPTS, "system_reminder"),
     # Skills and commands, expanded.
     Shape(_PROMPTS, "<auto-slash-command>", _SLASH_COMMAND, _command),
-    Shape(_PROMPTS, "-instruction>", _INSTRUCTION, _command),
+    Shape(_PROMPTS, "-instruction>", _INSTRUCTION, _instruction),
     Shape(
         _PROMPTS,
         "<skill_content",
@@ -240,6 +255,15 @@ def is_helper_conversation(header: Header) -> bool:
 
 def is_own_command(words: str) -> bool:
     return bool(re.match(rf'\s*+"?(?:{"|".join(_OWN_COMMANDS)})', words))
+
+
+def with_known_skill(previous: Exchange, exchange: Exchange) -> Exchange:
+    """A skill that was once known to have none of the person's words stays a name when its file is gone."""
+    for then, now in zip(previous.blocks[:1], exchange.blocks, strict=False):
+        found = now.role == "user" and then != now and re.match(_SKILL, now.text, re.DOTALL)
+        if found and then.text == _command(found) + now.text[found.end() :]:
+            return replace(exchange, blocks=[then, *exchange.blocks[1:]])
+    return exchange
 
 
 def may_be_unbounded(exchange: Exchange) -> bool:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from ..model import Checkpoint, Copy, Exchange, Removals, Transcript, origin_path
 from ..support.atomic import digest
 from .comparison import Comparison, merged
+from .injected import with_known_skill
 
 _TIME = attrgetter("time")
 
@@ -153,7 +154,7 @@ class _Revision:
             yield replace(exchange, key=keys.pop(exchange.time)) if is_renamed else exchange
 
     def _updated(self, previous: Exchange, exchange: Exchange) -> Exchange:
-        if previous == exchange:
+        if previous == (exchange := with_known_skill(previous, exchange)):
             return exchange
         comparison = self._evidence.compare(previous, exchange)
         fuller = comparison.merged()

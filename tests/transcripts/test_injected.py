@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mempalace_source_opencode.model import Block, Exchange, Header
+from mempalace_source_opencode.support.locations import Places
+from mempalace_source_opencode.transcripts.folder import Folder
 from mempalace_source_opencode.transcripts.injected import (
     is_helper_conversation,
     remove_injected,
@@ -13,6 +15,7 @@ from mempalace_source_opencode.transcripts.injected import (
 )
 
 from ..helpers.home import ROOT
+from ..helpers.pipeline import sync
 
 HEADER = "[SYSTEM — MemPalace Context Load]\n"
 WORDS = "Why does it fail?\n\n[log]\n    indented line\n\nThanks."
@@ -153,7 +156,7 @@ def test_each_of_them_stays_when_shown_in_a_code_fence(case):
 @pytest.mark.parametrize(
     ("prompt", "words"),
     [
-        (SKILL, "/debug"),
+        ("<command-instruction>\nSteps.\n</command-instruction>\n\nFix it", "Fix it"),
         (f"{SKILL}\n\n{WORDS}", f"/debug {WORDS}"),
         (f"[search-mode]\nLook.\n\n---\n\n{SKILL}\n\nFix it", "/debug Fix it"),
         ("[analyze-mode]\nLook.\n---\nMore.\n\n---\n\nOne\n\n---\n\nTwo", "One\n\n---\n\nTwo"),
@@ -186,10 +189,30 @@ def test_a_prompt_keeps_the_persons_words_and_the_commands_name(prompt, words):
     assert without_injected(prompt) == words
 
 
-def test_a_skill_that_has_the_persons_words_inside_it_stays_whole(tmp_path):
-    (tmp_path / "SKILL.md").write_text("Look into $ARGUMENTS now.")
+@pytest.mark.parametrize("file", ["Look into $ARGUMENTS now.", "Rewritten.", None])
+@pytest.mark.parametrize("after", ["", "\n\n<system-reminder>\nPlan.\n</system-reminder>"])
+def test_a_skill_that_may_have_the_persons_words_inside_it_stays_whole(tmp_path, file, after):
+    if file:
+        (tmp_path / "SKILL.md").write_text(file)
     prompt = f"Look into the slow queue now.\n\n{FOOTER.format(tmp_path)}"
-    assert without_injected(prompt) == prompt
+    assert without_injected(prompt + after) == prompt
+
+
+def test_a_skills_text_neither_leaves_nor_comes_back_when_its_file_goes(home, store):
+    session = store.session()
+    for name, template in (("plain", "Step one."), ("asking", "Look into $ARGUMENTS now.")):
+        (folder := home.path / name).mkdir()
+        (folder / "SKILL.md").write_text(f"---\nname: {name}\n---\n{template}\n", newline="")
+        store.turn(
+            session, f"{template.replace('$ARGUMENTS', 'the queue')}\n\n{FOOTER.format(folder)}", "Done."
+        )
+    for _ in range(2):
+        sync(export_only=True)
+        plain, asking, *_ = (e.blocks[0].text for e in Folder(Places.of()).load(session).exchanges)
+        assert plain == "/plain" and "the queue" in asking
+        for file in home.path.glob("*/SKILL.md"):
+            file.unlink()
+        store.turn(session, "More.", "Done.")
 
 
 @pytest.mark.parametrize(
@@ -197,6 +220,7 @@ def test_a_skill_that_has_the_persons_words_inside_it_stays_whole(tmp_path):
     [
         "[dark-mode]\nThe toggle is broken.\n\n---\n\nSee the log.",
         "[search-mode]\nWhat does that line do?",
+        "<command-instruction>\nLook into the slow queue now.\n</command-instruction>",
         f"My prompts end in this:\n\n{FOOTER.format('/x')}\n\nWhy?",
         f"I keep getting these\n\n{DIRECTIVE}\n{MARK}",
         f"What is this?\n{MARK}",

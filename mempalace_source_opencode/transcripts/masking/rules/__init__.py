@@ -29,7 +29,7 @@ from .values import Span, regex
 from .web import authorization_headers, urls
 
 
-def find_secrets(text: str) -> list[Span]:
+def find_secrets(text: str, guess: bool = True) -> list[Span]:
     """Spans may overlap. Of those that start together, the first has the most telling kind."""
     if "PASS: " in text:
         # A test's outcome, unless it follows a user's name.
@@ -44,7 +44,7 @@ def find_secrets(text: str) -> list[Span]:
         if cue in folded:
             for finder in finders:
                 spans += finder(text, folded)
-    return [*spans, *by_look(text)]
+    return [*spans, *by_look(text)] if guess else spans
 
 
 _Finder = Callable[[str, str], Iterator[Span]]

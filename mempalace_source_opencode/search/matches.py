@@ -13,7 +13,9 @@ from ..index.scoring import WordScores
 from ..index.terms import SHORT_HASH, stems
 from ..palace.drawers import Deletions
 from ..privacy.policy import Policy
+from ..support.dates import DAY
 from .inherited import InheritedTurns
+from .period import period_in
 from .query import Literal, Query
 from .selection import Selection
 
@@ -22,6 +24,8 @@ _AT_ONCE = 100
 _MOST_READ = 2000
 _MOST_REPEATS = 3
 _SAMPLE = 48
+# A date in a question is only roughly right, or is not about when it was said. So it favours, and does not filter.
+_SLACKS, _NEAR_IN_TIME = (DAY, 7 * DAY), 3
 
 
 class Matches:
@@ -30,6 +34,10 @@ class Matches:
     ) -> None:
         self.index, self.policy, self.deleted = index, policy, deleted
         self.scores = WordScores(index, query.terms)
+        if period := period_in(query.text):
+            for slack in _SLACKS:
+                near = index.exchanges_between(period[0] - slack, period[1] + slack)
+                self.scores.standard += _NEAR_IN_TIME * np.isin(index.layout.exchanges, near)
         self.selection = selection
         self._query = query
         self._not_session = selection.filters.not_session

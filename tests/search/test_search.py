@@ -7,6 +7,8 @@ import pytest
 from mempalace_source_opencode.errors import Failure
 from mempalace_source_opencode.models import reranker
 from mempalace_source_opencode.search.filters import project_filter
+from mempalace_source_opencode.search.period import period_in
+from mempalace_source_opencode.support import dates
 
 from ..helpers.pipeline import collection, sync
 from ..helpers.search import failed, find, found_with
@@ -198,3 +200,27 @@ def test_it_works_without_the_reranker(store, home, monkeypatch, cause):
     hits = find("port 8080", rerank=20, notes=(notes := []))
     assert [hit.logit for hit in hits] == [None, None]
     assert sum("not reranked" in note for note in notes) == 1
+
+
+def test_a_time_in_the_question_favours_what_was_said_then(store):
+    def first(query):
+        return find(query, rerank=20)[0].session
+
+    march = store.talk("Why did the deploy fail?", "The disk of the build server was full.")
+    store.clock += 90 * DAY
+    later = store.talk("Why did the deploy fail?", "The deploy failed because a certificate had expired.")
+    day = dates.local(store.clock)
+    sync()
+    assert first("why did the deploy fail") == later
+    assert first("why did the deploy fail in March 2026") == march
+    assert first(f"why did the deploy fail on {day.day} {day:%B}, 2026?") == later
+    assert first("when had a certificate expired in March 2026") == later
+    assert first("why did the deploy fail on February 31") == later
+
+
+def test_only_the_persons_own_dates_name_a_time():
+    for query in ("the bug from yesterday", "we fixed it two weeks ago", "on the 3rd of June", "last Friday"):
+        start, end = period_in(query)
+        assert start <= end <= dates.now() + DAY, query
+    for query in ("we may retry", "the march of time", "many days ago", "Why?\nfailed on 2026-03-09"):
+        assert period_in(query) is None, query

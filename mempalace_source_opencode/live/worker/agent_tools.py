@@ -104,7 +104,7 @@ class ToolCall:
         return "\n".join([self._as_history(found) if found else "Nothing was found.", *remarks])
 
     def _read(self, tool: tools.Read) -> str:
-        text = self._mask(finding.read(tool, self._places, self._settings))[tool.offset :]
+        text = self._mask(finding.read(tool, self._places, self._settings, self._palace))[tool.offset :]
         # Quoting adds two characters to each line.
         page = text[: MOST_CHARACTERS * 2 // 3]
         rest = (

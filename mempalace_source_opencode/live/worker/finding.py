@@ -10,6 +10,9 @@ from ...settings import Settings
 from ...support.dates import parse_date
 from ...support.locations import Places
 from ...support.text import counted, shorten
+from ..recall.deleted import without_deleted
+from ..recall.reading import PalaceReader
+from ..shared_palace import SharedPalace
 from ..tools import Read, Search
 
 _MOST_FILES = 5
@@ -55,12 +58,12 @@ def search(
     return "\n".join(found), [*notes, _WIDER] if is_here else notes
 
 
-def read(tool: Read, places: Places, settings: Settings) -> str:
+def read(tool: Read, places: Places, settings: Settings, palace: SharedPalace) -> str:
     turn, last = (tool.turn, None) if tool.turn else (None, tool.around + 1)
     chosen = reading.read(
         tool.session, places=places, settings=settings, turn=turn, context=tool.around, last=last
     )
-    return reading.rendered(chosen)
+    return reading.rendered(without_deleted(chosen, places, settings, PalaceReader(places, palace)))
 
 
 def _source(hit: Hit) -> str:

@@ -63,6 +63,8 @@ HOSTILE = (
     "password a1b2c3d4x,",
     "pin 1234 ",
     "mnemonic abc ",
+    "otter77, ",
+    "| a | otter77 |\n",
 )
 
 

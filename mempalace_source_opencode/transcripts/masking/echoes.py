@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from .rules.cues import names_a_secret
+from .rules.cues import Strength, strongest_cue
 from .rules.values import LOCATION, Span, is_expression, is_placeholder, looks_made_up, regex
 
 _SHORTEST = 8
@@ -31,7 +31,7 @@ def asked_for(question: str, answer: str) -> str | None:
         len(word) < 500
         and " " not in word
         and [word] == list(telling_words(word))
-        and names_a_secret(question[-200:])
+        and strongest_cue(question[-200:]) > Strength.HINT
         and not (is_placeholder(word) or is_expression(word) or regex(_COMMIT).fullmatch(word))
     )
     return word if is_secret else None

@@ -9,7 +9,7 @@ from .rules import find_secrets
 from .rules.values import ALREADY_MASKED, Span
 
 # Raise this whenever the rules find more, so that what is already filed is masked again.
-RULES_VERSION = 6
+RULES_VERSION = 7
 
 MARKER = re.compile(r"\[masked:([a-z-]{1,30})\]")
 _REST_OF_WORD = re.compile(r"\S*")

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .candidates import candidates
-from .cues import Cue, Strength, as_words, cue_after, cue_before, is_called_a_thing, is_called_public
+from .cues import Cue, Strength, as_words, cue_after, cue_before, is_called_harmless, speaks_of_hashes
+from .headings import lead_in
 from .looks import Look
-from .values import ALREADY_MASKED, PROSE_WORDS, UUID, Span, has_code_word, regex
+from .randomness import words_of
+from .values import ALREADY_MASKED, Span, regex
 
 # How far back a cue is looked for, in characters.
-_REACH = {Look.PLAIN: 40, Look.NUMBERED: 90, Look.HASH: 90}
+_REACH = 90
 _FURTHEST = 240
 # Anything longer is more likely to be encoded data than a key.
 _LONGEST = 300
@@ -17,11 +19,17 @@ _LONGEST = 300
 _BASE64_LINE = r"[A-Za-z0-9+/]{60}"
 # It also matches backwards.
 _LINE_BREAK = r"(?:\s|\\[nr]|[nr]\\|[\"'+>,]){1,20}"
-_VARIABLE = r"\b[A-Z][A-Z\d_]{2,}(?:=[\"']?|(?: =|:) [\"'])"
-_AFTER_USER = r"\s(?:-[uU]|--user(?:name)?)[ =]\S+(?: -[pP] ?|[,%])[\"']?"
-# admin:…, ada / …, or login("ada", "…")
-_FIRST_OF_PAIR = r"(?:\badmin|\broot|@\w+\.[\w.]+) ?[/:] ?|\w / |\([^()\[]*[\"'], ?[\"']"
-_COMMIT_DIGEST_OR_UUID = rf"(?:.*[_-])?[0-9a-fA-F]{{40}}|[0-9a-f]{{64}}|{UUID}"
+
+# What stands before a value where secrets are often put.
+_AFTER_USER = r"""\s(?:-[uU]|--user(?:name)?)[ =]\S+(?: -[pP] ?|[,%])["']?"""
+_VARIABLE = r"""\b[A-Z][A-Z\d_]{2,}(?:=["']?|(?: =|:) ["'])"""
+_OFFER = r"""\b(?i:uses?|try|here|one|one is|it'?s|it is|(?:again|work\w+) with|instead)[\s:`"']{1,6}"""
+_ARGUMENT = r"""(?:\b[A-Z]\w+(?:\.\w+)?\(|\([^()\[]*, ?)b?["']"""
+_KEY_SETTING = r"""(?:_KEY|[(?&_]key|\blogin)[ =:"']+| -[tk] """
+# A user's name: for sure, perhaps, and in login("ada", "…").
+_USER = r"\w / |(?:\badmin|\broot|@\w+\.[\w.]+) ?[/:] ?|\s[a-z][\w.]{1,20}:|:[a-z]+/"
+_PAIR = r"""\b[a-z\d]\w*(?:[:/,|%]| [/|-] |, | (?:with|using) ["'`]?)|(?i:admin|root|login \w+) """
+_QUOTED_PAIR = r"""\([^()\[]*["'\d], ?["']"""
 
 
 class _Place(NamedTuple):
@@ -29,8 +37,8 @@ class _Place(NamedTuple):
     value: str
     after: str
 
-    def follows(self, pattern: str, reach: int = 45) -> bool:
-        return bool(regex(rf"(?:{pattern})\Z").search(self.before[-reach:]))
+    def follows(self, *patterns: str, reach: int = 60) -> bool:
+        return bool(regex(rf"(?:{'|'.join(patterns)})\Z").search(self.before[-reach:]))
 
     def precedes(self, pattern: str) -> bool:
         return bool(regex(pattern).match(self.after))
@@ -38,46 +46,43 @@ class _Place(NamedTuple):
 
 def by_look(text: str) -> Iterator[Span]:
     for start, end, look in candidates(text):
-        before = text[max(0, start - _REACH.get(look, _FURTHEST)) : start]
-        if kind := _kind(_Place(before, text[start:end], text[end : end + 90]), look):
+        if end - start < 6 and not regex("(?i)pin|code").search(text, max(0, start - 60), start):
+            continue
+        before = lead_in(text, start, end)[-(_REACH if look <= Look.HEX else _FURTHEST) :]
+        if kind := _kind(_Place(before, text[start:end], text[end : end + _REACH]), look):
             yield start, end, kind
 
 
 def _kind(place: _Place, look: Look) -> str | None:
     """None if the value is no secret here. The search for cues costs most, so it comes last."""
-    if (len(place.value) < 6 and "pin" not in place.before.lower()) or _is_part_of_something(place, look):
+    if look is not Look.KEY and _is_part_of_something(place, look):
         return None
-    name = as_words(place.before[-60:])
-    if is_called_public(name) and not place.follows(r"(?i:cookie).*=", _FURTHEST):
+    is_key = look is Look.KEY or (
+        look is Look.SECRET and len(place.value) >= 50 and not place.follows('": ?"')
+    )
+    is_harmless = is_called_harmless(place.before, even_as_key=is_key)
+    # "The password for the admin user: …" gives no user, and a cookie may be called an id.
+    if is_harmless and not regex(r"\b(?:for|of|[Cc]ookie)\b.*(?:[:=]| is)\W*\Z").search(place.before):
         return None
-    if look is Look.KEY:
-        return "api-key"
-    # "The password for the admin user: …" gives no user.
-    is_thing = is_called_a_thing(name) and not place.follows(r"\b(?:for|of)\b[\w ]{1,30}[:=]\W*")
-    is_thing = is_thing and (look < Look.SECRET or len(place.value) < 50)  # No id is this long.
-    if is_thing and (look <= Look.HASH or place.follows(r"[:=] ?[\"']?", 3)):
+    cue = Cue(Strength.NONE, "api-key", "", "") if look is Look.KEY else _cue(place, look)
+    if is_harmless and not (cue.is_strong and cue.is_near and (cue.is_tied or cue.kind == "cookie")):
         return None
-    cue = _cue(place, look)
-    if (is_thing and not (cue.is_strong and cue.is_near)) or not _is_secret(place, look, cue):
-        return None
-    return cue.kind
+    return cue.kind if look is Look.KEY or _is_secret(place, look, cue) else None
 
 
 def _is_part_of_something(place: _Place, look: Look) -> bool:
     """Of code, an e-mail address, a data URL, an AWS resource's name, or a block of base64 such as a certificate."""
     before, value, after = place
-    if look is Look.KEY:
-        return False
-    if after[:1] in ("(", "[") and look < Look.SECRET:
-        return True
     if after[:1] == "@":
-        return place.precedes(r"@[\w-]+\.") and not before.endswith((":", "/"))
-    if len(value) >= 60 and place.precedes(rf"{_LINE_BREAK}(?:{_BASE64_LINE}|[\w+/]+=*{_LINE_BREAK}-----)"):
-        return True
+        return place.precedes(r"@[\w-]+\.") and not place.follows(r"(?<!:\d\d)[:/]")
+    is_full_line = len(value) >= 60 and place.precedes(
+        rf"{_LINE_BREAK}(?:{_BASE64_LINE}|[\w+/]+=*{_LINE_BREAK}-----)"
+    )
     return (
-        before[-1:] + after[:1] == "{}"
-        or before.endswith(";base64,")
-        or ("arn:" in before and place.follows(r"\barn:\S+", 90))
+        is_full_line
+        or (after[:1] in ("(", "[") and look < Look.SECRET)
+        or before[-1:] + after[:1] in ("{}", "[]")
+        or place.follows(r";base64,|arn:\S+", reach=_REACH)
         or bool(regex(_LINE_BREAK + _BASE64_LINE).match(before[::-1]))
     )
 
@@ -90,93 +95,71 @@ def _cue(place: _Place, look: Look) -> Cue:
     if cue.word == "pin" and not place.value.isdigit():  # Versions and commits are pinned.
         cue = cue._replace(strength=Strength.NONE, kind="secret")
     if not cue.is_tied:
-        later = cue_after(as_words(place.after), is_chosen=look in (Look.NUMBERED, Look.MADE_UP))
+        later = cue_after(as_words(place.after), is_chosen=look in (Look.CHOSEN, Look.MADE_UP))
         cue = max(cue, later, key=lambda cue: cue.strength)
-    is_short = len(place.value) < 16 and place.value.isupper()
-    if not (cue.strength or is_short) and place.follows(_VARIABLE):
-        return Cue(Strength.HINT, "secret", "", "=")  # The environment is where secrets are kept.
     return cue
 
 
 def _is_secret(place: _Place, look: Look, cue: Cue) -> bool:
-    if len(place.value) > _LONGEST:
-        return cue.is_tied and cue.is_strong
-    if look is Look.PUNCTUATED:
-        return cue.is_strong and (cue.is_tied or cue.is_near)
-    if not cue.is_tied and cue.kind != "cookie":
-        # A link's parameter or a log's field has a name of its own, which did not call it a secret.
-        if place.follows(r"[?&#][\w.-]{1,40}=") or place.after[:1] in ("(", "["):
-            return False
-        if place.follows(rf"[!#-~]{{120}}|{ALREADY_MASKED}[!#-~]*", 120):
-            return False  # Encoded data or minified code.
-        if look < Look.SECRET and place.follows(r"\b(?!value=|default=)[a-z_]+="):
-            return False
+    value, length, is_given = place.value, len(place.value), cue.is_strong and cue.is_tied
+    is_password = is_given and cue.strength is Strength.PASSWORD
+    if length > _LONGEST or look is Look.PUNCTUATED:
+        return is_given or (look is Look.PUNCTUATED and cue.is_strong and cue.is_near)
+    if cue.kind == "cookie" and cue.is_near and look >= Look.DIGEST and place.follows("="):
+        return True
+    if not cue.is_tied and _has_another_name(place, look, cue):
+        return False
+    is_offered = not (place.before + place.after).strip() or place.follows(_OFFER, _VARIABLE)
     match look:
+        case Look.PLAIN if length >= 16 and value[0].isdigit():  # Longer than a time or a counter.
+            return cue.is_tied
         case Look.PLAIN:
-            return _is_plain_password(place, cue)
-        case Look.NUMBERED:
-            return _is_numbered_password(place, cue)
-        case Look.HASH:
-            return _is_hex_key(place, cue)
+            return is_password and not (place.precedes(r" [a-z]{4}|[-:/.]\d") or len(cue.gap.split()) > 2)
+        case Look.NUMBERED | Look.CHOSEN:
+            return is_password or _stands_as_a_password(place, look, cue)
+        case Look.DIGEST if is_given:
+            return not place.follows(r" [(\[]")
+        case Look.DIGEST:  # These come up in any talk of passwords, so a cue nearby is not enough.
+            is_set = place.follows(_KEY_SETTING) or (length >= 64 and place.follows(_VARIABLE))
+            return is_set and not speaks_of_hashes(place.before)
+        case Look.HEX:
+            is_likely = cue.strength or is_offered or place.follows(_ARGUMENT)
+            line = place.before.rpartition("\n")[2] + place.after[:20]
+            return is_given or (bool(is_likely) and length >= 20 and not speaks_of_hashes(line))
         case Look.MADE_UP:
-            is_paired = place.follows(r"\s[a-z][\w.]{1,20}:") and not place.value.islower()
-            is_paired = is_paired or place.follows(_FIRST_OF_PAIR, 90)
-            return cue.is_tied or cue.is_near or cue.strength is Strength.PASSWORD or is_paired
+            is_placed = place.follows(_QUOTED_PAIR) or (
+                not value.islower() and (is_offered or place.follows(_USER))
+            )
+            return is_placed or cue.is_tied or cue.is_near or cue.strength is Strength.PASSWORD
         case Look.RANDOM:
-            return cue.strength > Strength.NONE
+            return bool(cue.strength) or (length >= 16 and (is_offered or place.follows(_ARGUMENT)))
     return True
 
 
-def _is_plain_password(place: _Place, cue: Cue) -> bool:
-    if len(place.value) >= 20 and place.value[0].isdigit():  # Longer than a time or a counter.
-        return cue.is_tied
-    return (
-        cue.strength is Strength.PASSWORD
-        and len(cue.gap.split()) <= 2
-        and (cue.is_tied or (cue.is_near and place.value.count("-") >= 3))
-        and not place.precedes(r" [a-z]{4}|[-:/.]\d")  # A unit, or more of a date.
-        and not (has_code_word(place.value) or PROSE_WORDS.intersection(place.value.split("-")))
-        and (len(place.value) >= 6 or cue.word == "pin")
-    )
-
-
-def _is_numbered_password(place: _Place, cue: Cue) -> bool:
-    """Hosts and users are numbered too, but seldom have a capital or more than two digits."""
-    value = place.value
-    if cue.strength is Strength.PASSWORD and cue.is_tied:
-        return True
-    # Keys, sessions and users have such names of their own.
+def _stands_as_a_password(place: _Place, look: Look, cue: Cue) -> bool:
+    """Hosts, users, products and keys are numbered too, but seldom have a capital or two digits."""
+    value, has_digits = place.value, bool(regex(r"\d\d").search(place.value))
+    is_about_accounts = cue.kind in ("password", "secret") and not regex("key|session").search(cue.word)
     if (
-        not cue.is_near
-        or cue.kind not in ("password", "secret")
-        or regex("key|session|user").search(cue.word)
+        len(value) < 8
+        or len(words_of(value)) > 5
+        or place.precedes(r"\)")
+        or not (cue.is_near and is_about_accounts)
     ):
         return False
-    digits = sum(map(str.isdigit, value))
-    if place.follows(_FIRST_OF_PAIR, 90):
-        return len(value) >= 8 and (digits >= 2 or not value.islower())
-    if regex(r"[A-Z][a-z][A-Za-z_-]{2,}\d\d(?:\d+[a-z]|\d*(?:[A-Z][a-z]+)?)").fullmatch(value):
-        return cue.is_strong or digits >= 4 or "123" in value or place.follows(" (?:with|using) ")
-    if not regex(r"(?![0-9a-f]{7,}$)[a-z_]{3,}\d{3,}").fullmatch(value):
-        return False
-    return cue.strength is Strength.PASSWORD or place.follows(" with ")
+    if place.follows(_QUOTED_PAIR, reach=_REACH) or (look is Look.CHOSEN and place.follows(_PAIR)):
+        return has_digits or not value.islower() or (cue.is_strong and not place.follows("with "))
+    is_spoken = has_digits and (cue.kind == "password" or regex(r"[A-Z].*\d").fullmatch(value))
+    is_noun = place.follows(r"\b(?:in|on|at|of|the|as) ")
+    return look is Look.CHOSEN and cue.is_strong and (cue.is_tied or bool(is_spoken and not is_noun))
 
 
-def _is_hex_key(place: _Place, cue: Cue) -> bool:
-    if cue.kind == "cookie" and cue.is_near and place.before.endswith("="):
+def _has_another_name(place: _Place, look: Look, cue: Cue) -> bool:
+    """As a link's parameter, a log's field or a sentence's subject has. Or it is in minified code."""
+    if place.follows(rf"[!#-~]{{120}}|{ALREADY_MASKED}[!#-~]*|[?&#][\w.-]+=", reach=120):
         return True
-    if cue.is_strong and len(cue.gap.split()) <= 2 and place.follows(r"[A-Za-z]_[A-Za-z]+(?::| is) [\"']?"):
-        return True  # API_KEY_OPENAI: …
-    if regex(_COMMIT_DIGEST_OR_UUID).fullmatch(place.value):
-        # These come up in any talk of passwords, so they must be given as the secret.
-        is_setting = place.follows(r"_KEY\W+|\(key=.|\.login=") or (
-            len(place.value) == 64 and place.follows(_VARIABLE)
-        )
-        return cue.is_tied and (cue.is_strong or is_setting) and not place.follows(r" [(\[]")
-    if cue.is_tied or place.follows(r"\w[\"']: ?[\"']"):
-        return cue.is_tied
-    return (
-        cue.is_near
-        and len(place.value) >= 20
-        and (cue.is_strong or (place.value.isalnum() and len(place.value) != 24))  # MongoDB's ids have 24.
-    )
+    if look < Look.SECRET:
+        return place.follows(r"""\b(?!value=|default=)[a-z_]+=|\w["']: ?["']""")
+    is_subject = place.follows(r"[a-z]{5} ") and place.precedes(r" (?:is|was|has|[a-z]+ed)\b")
+    is_id = len(place.value) < 36 and (is_subject or place.follows(r"\bthe [a-z]+ ")) and not cue.is_strong
+    return place.precedes(r"[(\[]") or (is_id and not regex(r"[^\w-]").search(place.value))

@@ -29,7 +29,9 @@ _PATH = r"""(?x)
   | /?[A-Z]?[a-z]{3,}\d?/(?!.*[+=]) | .*/[a-z]{4,}/.*[a-z]{4}/
 """
 _WINDOWS_FOLDER = r"(?:[A-Z]:|\.|%)\\[^\n\"']*\Z|\\\Z"
-_SECRET_LINK = r"//.*(?:hooks?|token|key|secret|password|\.\w+/v\d)\w?/([\w-]{20,})/?"
+_SECRET_LINK = (
+    r"//.*(?:hook|token|key|secret|password|reset|verify|ping\.\w+|\.\w+/v\d)\w?/([\w-]{20,})(?:/.*)?"
+)
 
 
 def candidates(text: str) -> Iterator[Candidate]:
@@ -63,11 +65,7 @@ def _in_field(text: str, start: int, end: int) -> Iterator[Candidate]:
         for part in regex(r"[\w-]{24,}+").finditer(field):
             if look_of(part[0]) is Look.KEY:
                 yield start + part.start(), start + part.end(), Look.KEY
-        if (
-            len(field) < 300
-            and (link := regex(_SECRET_LINK).fullmatch(field))
-            and look_of(link[1]) >= Look.HASH
-        ):
+        if (link := regex(_SECRET_LINK).fullmatch(field[:300])) and look_of(link[1]) >= Look.DIGEST:
             yield start + link.start(1), start + link.end(1), Look.SECRET
     elif look := look_of(field):
         yield start, start + len(field), look

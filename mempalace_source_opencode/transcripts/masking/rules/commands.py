@@ -12,15 +12,14 @@ _PASSWORD_FLAGS = {
     "-a": r"(?:redis|valkey)-cli",
     "-w": r"ldap[a-z]+ |add-generic-password",
 }
+_FLAG = r" (-[pPNawuU]|--user|--proxy-user|--auth|-[a-zA-Z]{1,4}u(?= ))([ =]?)"
 _ATTACHED_PASSWORD = r"mysql|mariadb|7z|rar |sshpass$"
-_USER_AND_PASSWORD = r"curl|\bhttps? |\bxh "
+_USER_AND_PASSWORD = r"curl|\b(?:https?|xh)(?: |$)"
 
 
 def password_flags(text: str, folded: str) -> Iterator[Span]:
     end = 0
-    for found in regex(r" (-[pPNawuU]|--user|--proxy-user|--auth|-[a-zA-Z]{1,4}u(?= ))([ =]?)").finditer(
-        text
-    ):
+    for found in regex(_FLAG).finditer(text):
         if found.start() < end:
             continue
         flag, gap = found.groups()
@@ -44,34 +43,30 @@ def password_flags(text: str, folded: str) -> Iterator[Span]:
 
 
 def statement_values(kind: str, pattern: str, text: str, folded: str) -> Iterator[Span]:
-    """For statements whose grammar leaves no doubt. The last group that matched is the secret."""
+    """The last group that matched is the secret."""
     for found in regex(pattern).finditer(folded):
         start, end = found.span(found.lastindex or 0)
         if not is_placeholder(text[start:end]) and not is_stand_in(text[start:end]):
             yield start, end, kind
 
 
-_ARGUMENT = r"""(?:'([^'\n]{1,200}+)'|"([^"\n]{1,200}+)"|([^\s"'`]{1,4000}+))"""
-SQL_IDENTIFIED = (
-    r"""identified (?:with \w{1,40} )?by (?:password )?(?:'([^'\n]{1,200})'|\\?"([^\s"\\]{1,200})\\?")"""
-)
-SQL_PASSWORD = r" password '([^\s'][^\n']{0,200})'(?=[;\"\n]| [a-z]|\Z)"
-NETRC = r"machine \S{1,100}+\s{1,9}login \S{1,100}+\s{1,9}password " + _ARGUMENT
-HTPASSWD = (
-    r"htpasswd (?:-[a-z]{0,4}n[a-z]{0,4}|-[a-z]{0,4}b[a-z]{0,4} [^\s-]\S{0,200}+) \S{1,100}+ (?![>|&])"
-    + _ARGUMENT
-)
-SECURE_STRING = r"""convertto-securestring (?:-string |-asplaintext )?(?=["'])""" + _ARGUMENT
-AUTH_PAIR = r"""auth(?: ?= ?)?\([^\n,()]{1,100}+, ?(?=["'])""" + _ARGUMENT
-GH_SECRET = r"secret set [^\n]{1,200}? (?:--body|-b)[ =]" + _ARGUMENT
-FOREIGN_VARIABLE = (
-    r"_(?:senha|contrasena|clave|passwort|kennwort|wachtwoord|mdp|haslo|parola)=(\w{4,200}+)(?!\S)"
-)
-SEED_PHRASE = (
-    r"(?:mnemonic|(?:seed|recovery)[ _]phrase)(?: is)?\W{1,9}"
-    r"((?:(?!(?:the|and|are|for|that|with|you)\b)[a-z]{3,8}\b ?){12,24}(?<! ))"
-)
-PIPED_PASSWORD = (
-    r"echo (?:-n )?([\"']?)([^\n\"'|]{1,200}?)\1 ?\| ?"
-    r"(?:sudo -s\b|(?:sudo )?chpasswd|[^\n|]{0,200}?--(?:password-stdin|with-token))"
+_QUOTED = r"""(?:'([^\s'][^'\n]{0,200}+)'|\\?"([^\s"\\][^"\\\n]{0,200}+)\\?")"""
+_ARGUMENT = rf"""(?:{_QUOTED}|([^\s"'`]{{1,4000}}+))"""
+_WORDS = r"((?:(?!(?:the|and|are|for|that|with|you)\b)[a-z]{3,8}\b ?){12,24}(?<! ))"
+_HTPASSWD = r"htpasswd -(?:\w{0,4}n\w{0,4}|\w{0,4}b\w{0,4} [^\s-]\S{0,200}+) \S{1,100}+ (?![>|&])"
+_FOREIGN = "senha|contrasena|clave|passwort|kennwort|wachtwoord|mdp|haslo|parola"
+_READER = r"(?:sudo -s\b|(?:sudo )?chpasswd|[^\n|]{0,200}?--(?:password-stdin|with-token))"
+# Their grammar leaves no doubt even about a plain word. Each has a cue, a kind and a pattern.
+STATEMENTS = (
+    ("identified ", "password", r"identified (?:with \w{1,40} )?by (?:password )?" + _QUOTED),
+    ("pass", "password", r" password '([^\s'][^\n']{0,200})'(?=[;\"\n]| [a-z]|\Z)"),
+    ("pass", "password", r"machine \S{1,100}+\s{1,9}login \S{1,100}+\s{1,9}password " + _ARGUMENT),
+    ("pass", "password", _HTPASSWD + _ARGUMENT),
+    (" -", "password", r"convertto-securestring (?:-string |-asplaintext )?" + _QUOTED),
+    ("auth", "password", r"auth(?: ?= ?)?\([^\n,()]{1,100}+, ?" + _QUOTED),
+    ("=", "password", rf"_(?:{_FOREIGN})=(\w{{4,200}}+)(?!\S)"),
+    ("echo ", "password", r"""echo (?:-n )?(["']?)([^\n"'|]{1,200}?)\1 ?\| ?""" + _READER),
+    ("secret", "secret", r"secret set [^\n]{1,200}? (?:--body|-b)[ =]" + _ARGUMENT),
+    ("mnemonic", "secret", r"mnemonic(?: is)?\W{1,9}" + _WORDS),
+    ("phrase", "secret", r"(?:seed|recovery)[ _]phrase(?: is)?\W{1,9}" + _WORDS),
 )

@@ -1,6 +1,7 @@
 """Words near a value that say what it is, in the major languages."""
 
 import re
+from collections.abc import Callable
 from enum import IntEnum
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -33,17 +34,17 @@ class Cue(NamedTuple):
     @property
     def is_tied(self) -> bool:
         """Whether the value is given as the thing that the cue names."""
-        is_next_line = "\n" in self.gap and not _pattern(r"[\w:=：]|```").search(self.gap)
+        is_next_line = "\n" in self.gap and not _pattern(r"[\w:=：]|```|^\n\n$").search(self.gap)
         return bool(self.strength and not is_next_line and _pattern(_TIE).fullmatch(self.gap))
 
 
 _NO_CUE = Cue(Strength.NONE, "secret", "", "")
 
 _PASSWORD = r"""
-    [a-z]*pass[ ]?(?:w(?:or)?d|wort|wörter|phrase|code)s? | pass(?=["']?[ ]?[:=]|[ ]is\b) | psk | pin
-  | [a-z]*pwd?(?![ ]*[&;#\n]) | (?<=\n)pass(?=[ ]) | (?:auth|user)[ /]pass | (?<=[|,][ ])pass(?=[ ]?[|,\n])
-  | (?:recovery|backup|unlock)[ ]codes?
-  | [a-z]*kennwort | mot[ ]de[ ]passe | mdp | contrase[ñn]as? | clave | contrasenya | senhas? | palavra[ ]passe
+    [a-z]*pass?[ ]?(?:w(?:or)?d|wort|wörter|phrase|code)s? | pass(?=["']?[ ]?[:=]|[ ]is\b) | psk | pin
+  | [a-z]*pwd?(?![ ]*[&;#\n]) | (?<=\n)pass(?=[ ]) | (?:auth|user|require)[ /]?pass
+  | (?:recovery|backup|unlock|access|activation|door)[ ]codes? | zugangscode
+  | [a-z]*kennwort | mot[ ]de[ ]passe | mdp | contrase[ñn]i?as? | clave | contrasenya | senhas? | palavra[ ]passe
   | [a-z]*wachtwoord | has[łl][oa] | hesl[oa] | jelsz[óo]\w* | parol[aă]\w* | [şs]ifre\w* | l[öo]senord\w*
   | passord\w* | adgangskode\w* | salasana\w* | lozinka | sandi\w* | kata[ ]laluan | m[ậa]t[ ]kh[ẩa]u | nenosiri
   | парол\w* | κωδικ\w* | סיסמ | كلمة[ ](?:ال)?(?:مرور|سر) | رمز | گذرواژه | پاس[ ]?ورڈ | पासवर्ड | পাসওয়ার্ড
@@ -56,8 +57,8 @@ _CUES = (
     (
         Strength.SECRET,
         "api-key",
-        rf"""(?:api|access|app|licen[cs]e)[ ]?(?:{_KEY}) | (?:clave|{_KEY})[ ](?:d[ae'][ ]?)?api | appid
-        | 密钥 | 秘钥 | 金鑰""",
+        rf"""(?:api|access|app|product)[ ]?(?:{_KEY}) | licen[cs]e(?:[ ]?key|(?=[ ]is))
+        | (?:clave|{_KEY})[ ](?:d[ae'][ ]?)?api | appid | 密钥 | 秘钥 | 金鑰""",
     ),
     (Strength.PASSWORD, "password", _PASSWORD),
     (
@@ -73,42 +74,45 @@ _CUES = (
         r"""[a-z]*se[ck]r[eè]t[eoa]?s? | segred[oi] | segreto | geheim\w* | секрет\w* | シークレット | 시크릿 | 凭[证据]
         | creden[tcz]i\w+ | creds | zugangsdaten | identifiants | auth(?![ ]0) | pat | sig | dsn | salt | pepper | hmac
         | (?:private|priv|signing|encryption|master|shared|preshared)[ ]?key | 私钥 | unseal | seed | totp
-        | (?:my|this|new)[ ]key | key[ ]data | amz[ ]signature | wallet[ ]pk""",
+        | (?:my|this|new)[ ]key | key[ ]data | (?<=[?&])(?:x[ ]\w+[ ])?signature | wallet[ ]pk""",
     ),
     (
         Strength.HINT,
         "secret",
         rf"""{_KEY} | [a-z]+key | log(?:ged|ging)?[ ]?(?:in|on)(?:to)? | sign[ ]?in | user(?:name)? | admin | root
-        | account | pass | [a-z]*connect(?:ion)? | authenticat\w+ | session | code(?==) | sign(?:ing)? | community
+        | account | pass | api | [a-z]*connect(?:ion)? | authenticat\w+ | session | code(?==) | sign(?:ing)?
         | unlock\w* | (?:de|en)crypt\w* | protected | opens[ ]with | keystore | vault | bcrypt | openssl | sudo
         | wpa | wi[ ]?fi | ssid | vpn | proxy | rdp | ssh | s?ftp | smtp | imap | ldap | smb\w* | basic(?:auth)?
-        | [a-z]*sql[a-z]* | postgres | redis | mongo\w* | localhost
+        | [a-z]*sql[a-z]* | postgres | redis | mongo\w* | localhost | snmp\w* | community
         | (?<=:)(?:5432|3306|6379|27017) | @[\w ]+\.[a-z.]+(?:[ ]?[/:|]|["'],)
         | inlog\w* | anmeld\w* | connexion | acc?ess?o | giri[şs]\w* | logowani\w*
         | đăng[ ]nhập | masuk | вход\w* | войти | パス | アカウント | 用户名 | 접속 | دخول
-        | zugang | usu[aá]rio | utilisateur | benutzer\w* | utente | логин\w* | [账帐帳][号號户] | 登[录錄] | ログイン
-        | 로그인 | 계정""",
+        | zugang\w* | usu[aá]rio | utilisateur | benutzer\w* | utente | логин\w* | [账帐帳][号號户] | 登[录錄]
+        | ログイン | 로그인 | 계정""",
     ),
 )
-# What a value is called when it is no secret.
-_PUBLIC_NAME = r"""(?x) \b(?:
-    u?u?ids? | guid | kid | arn | name | version | address | cursor | etag | nonce | boundary
-  | commits? | rev(?:ision)? | hash(?:es)? | sha | md | h(?=[ ]1:) | digest | [a-z]*sum | integrity
-  | fingerprint | thumbprint | pub(?:lic|lishable|key)? | site | gpg | peer | recipient | ssh[ ](?:rsa|ed)
+_HASHES = r"""
+    u?u?ids? | guid | commits? | rev(?:ision)? | hash(?:es)? | sha | md | digest | [a-z]*sum | integrity | etag
+  | fingerprint | thumbprint | gpg | cache
+"""
+# What a value is called when it is no secret, even as "… key".
+_PUBLIC = rf"""(?x) \b(?: {_HASHES}
+  | kid | arn | name | version | address | cursor | nonce | boundary | h(?=[ ]1:) | serial | socket(?:[ ]accept)?
+  | pub(?:lic|lishable|key)? | site | peer | recipient | ssh[ ](?:rsa|ed)
   | öffentliche\w* | p[úu]blica | publique | публичн\w* | 公钥 | 公開鍵
-  | cache | idempotency | partition | primary(?=[ ]key) | foreign | sort | row | object
-  | (?:page|next|continuation|sync)[ ]token | serial
+  | idempotency | partition | primary(?=[ ]key) | foreign | sort | rows? | object
+  | (?:page|next|continuation|sync)[ ]token
   | public[ ]keys?\b(?:(?!priv|secret|pass|token)[^\n])*+
-  | (?:md[ ]5|sha[ \d]*|hash|checksum|digest|id)[ ](?:for|of)[ ][\w ]{1,30}
-) (?:[\W\d]*+ (?:key|token|is|was|of|schlüssel|ключ)\b){0,2} [^\w\n]*+ (?:\d++[^\w\n]++)? \Z"""
-# Things that have ids. Unlike the names above, they give way to a strong cue in the same sentence.
+  | (?:md[ ]5|sha[ \d]*|hash|checksum|digest|id)[ ](?:for|of)[ ][\w ]{{1,30}}
+) (?:[\W\d]*+ (?:keys?|token|is|was|of|schlüssel|ключ)\b){{0,2}} [^\w\n]*+ (?:\d++[^\w\n]++)? \Z"""
+# Things that have ids, and data. Their keys and tokens are secret.
 _THING = r"""(?x) \b(?:
-    req(?:uest)? | trace | span | job | run | build | task | event | message | record | transaction | tx | order
-  | invoice | coupon | invite | customer | user(?:name)? | tenant | wallet | project | number
-  | host | node | pod | cluster | container | image | deploy(?:ment)? | bucket | branch | tag | ref
-  | doc(?:ument)? | [a-z]*sheet | page | slug | video | file | folder
-  | (?<!amz[ ])signature | class | function | method | symbol | chunk | model | base | table
-)s? [^\w\n]*+ \Z"""
+    req(?:uest)? | trace | span | job | run | build | task | event | message | record | transaction | tx | order | item
+  | invoice | coupon | invite | customer | user(?:name)? | tenant | wallet | mint | contract | project | number
+  | host | node | pod | cluster | container | image | deploy(?:ment)? | bucket | branch | tag | ref | role | stack
+  | doc(?:ument)? | [a-z]*sheet | page | slug | video | file | folder | channel | playlist | track | thumbnail
+  | signature(?!=) | class | function | method | symbol | chunk | model | base | table | icon | 用户
+)s? (?:[ ]is)? [^\w\n]*+ \Z"""
 _IS = r"""
     is | was | be | to | now | contains | ist | lautet | auf | es | era | é | è | est | e | jest
   | je | är | er | on | là | adalah | este | para | это | на | هي | هو | है | คือ
@@ -120,24 +124,22 @@ _GOES_ON = r"""
 """
 _TIE = rf"""(?x)
     (?: (?= [ ](?:{_IS}|{_GOES_ON})\b | (?![a-z?&/]|[ ](?![是为為])[^\W\d]) | [ ][a-z]++(?:["']?[ ]?=|["']:) )
-        [^\n.,;]{{0,50}}? (?: \b(?:{_IS})\b | [:=：是为為はが는은—] ) )?
+        [^\n.,;]{{0,60}}? (?: \b(?:{_IS})\b | [:=：是为為はが는은—] ) )?
     [^\w.,;]{{0,12}} (?:```\w*\s+)?
   | 's[ ] | ["']?[,)] (?:[ ]|\.\w+\()? ["'] | [ ]?=[ ]?[\w. ]{{1,30}}\(b?["']
 """
 
 
-@cache
-def _pattern(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
+# Unlike `regex`, it knows letters beyond ASCII.
+_pattern: Callable[[str], re.Pattern[str]] = cache(re.compile)
 
 
 @cache
 def _any_cue() -> re.Pattern[str]:
     # Not \b, as Chinese and Japanese put no space around a word.
     groups = "|".join(f"({words})" for _, _, words in _CUES)
-    return re.compile(
-        rf"(?x)(?:(?<![a-z\d])(?=[a-z][^\W\d]{{2}}|pw|my|(?<=:)\d)|(?=[^\0-?A-~]))(?:{groups})(?!(?<=[a-z])[a-z])"
-    )
+    start = r"(?<![a-z\d])(?=[a-z][^\W\d]{2}|x[ ]|pw|my|(?<=:)\d)|(?=[^\0-?A-~])"
+    return re.compile(rf"(?x)(?:{start})(?:{groups})(?!(?<=[a-z])[a-z])")
 
 
 def as_words(text: str) -> str:
@@ -177,17 +179,14 @@ def _cues(words: str) -> list[Cue]:
     ]
 
 
-def is_called_public(words: str) -> bool:
-    return bool(_pattern(_PUBLIC_NAME).search(words))
+def is_called_harmless(before: str, even_as_key: bool) -> bool:
+    words = as_words(before[-60:])
+    return bool(_pattern(_PUBLIC).search(words) or (not even_as_key and _pattern(_THING).search(words[-30:])))
 
 
-def is_called_a_thing(words: str) -> bool:
-    return bool(_pattern(_THING).search(words[-30:]))
+def speaks_of_hashes(text: str) -> bool:
+    return bool(_pattern(rf"(?x)\b(?:{_HASHES}|rsa|recv|keyserver|trace)\b").search(as_words(text)))
 
 
-def names_a_secret(text: str) -> bool:
-    return any(cue.is_strong for cue in _cues(as_words(text)))
-
-
-def names_a_password(text: str) -> bool:
-    return any(cue.strength is Strength.PASSWORD for cue in _cues(as_words(text)))
+def strongest_cue(text: str) -> Strength:
+    return max(_cues(as_words(text)), default=_NO_CUE).strength

@@ -1,11 +1,10 @@
 """Values under a secret's name."""
 
-import re
 from collections.abc import Iterator
-from enum import Enum, auto
 from functools import lru_cache
+from string import ascii_letters, digits
 
-from .cues import names_a_password
+from .cues import Strength, strongest_cue
 from .randomness import words_of
 from .values import (
     CODE_WORDS,
@@ -24,38 +23,20 @@ from .values import (
     word_set,
 )
 
-
-class _Claim(Enum):
-    """What a name says about its value."""
-
-    PASSWORD = auto()  # Secret, and may be plain words.
-    CREDENTIAL = auto()  # Secret, and as a rule generated.
-
-
-class _Setting(Enum):
-    """How a value is tied to its name."""
-
-    SHELL = auto()  # NAME=value or --name value, where a bare word is a literal.
-    ASSIGNED = auto()  # name = value or name: value, where a bare word may be a variable or a type.
-    NEARBY = auto()  # The password is "value", or ("NAME", "value").
-
-
 _NAME_SUFFIXES = word_set("""
     value val str string data base b hex raw plain plaintext text prod production dev development staging test
     live local old new current primary secondary backup admin root confirmation confirm
 """)
-_NAME_ENDINGS = (
-    (
-        _Claim.PASSWORD,
-        "password",
-        r"pass_?(?:word|wd|phrase|code)|pwd|_pw|(?:_|db|require|store|key|ssh)pass",
-    ),
-    (_Claim.PASSWORD, "secret", r"secret|secret_?key|(?:^|_)psk|rediscli_auth|masterauth"),
-    (_Claim.CREDENTIAL, "password", r"^pass"),
-    (_Claim.CREDENTIAL, "token", r"token"),
-    (_Claim.CREDENTIAL, "api-key", r"(?:api|access|auth|license|account|service|app|subscription)_?key"),
-    (_Claim.CREDENTIAL, "secret", r"(?:private|priv|signing|encryption|master)_?key"),
-)
+# The kind for the marker, and whether people choose such a value, so that it may be plain words.
+_NAME_ENDINGS = {
+    r"pass_?(?:word|wd|phrase|code)|pwd|(?:^|_)pw|(?:_|db|require|store|key|ssh)pass": ("password", True),
+    r"secret|secret_?key|(?:^|_)psk|rediscli_auth|masterauth": ("secret", True),
+    r"^pass": ("password", False),
+    r"token": ("token", False),
+    r"(?:api|access|auth|license|account|service|app|subscription)_?key": ("api-key", False),
+    r"(?:private|priv|signing|encryption|master)_?key": ("secret", False),
+}
+_NAME_CHARACTERS = ascii_letters + digits + "_-"
 _NOT_SECRET_NAME = r"""(?x)
     (?:^|_)(?: page | next | continuation | sync | cancel(?:lation)? | [be]os | pad | unk | sep | cls | mask
       | start | end | stop | max | min | num | has | is | use | no | per
@@ -65,30 +46,27 @@ _NOT_SECRET_NAME = r"""(?x)
 
 
 @lru_cache(maxsize=2048)
-def _meaning(name: str) -> tuple[_Claim, str] | None:
-    """The claim that a name makes, and the kind for its marker."""
+def _meaning(name: str) -> tuple[str, bool] | None:
     words = words_of(name)
     while len(words) > 1 and (words[-1] in _NAME_SUFFIXES or words[-1].isdigit()):
         words.pop()
     plain = "_".join(words)
     if regex(_NOT_SECRET_NAME).search(plain):
         return None
-    for claim, kind, ending in _NAME_ENDINGS:
-        if regex(f"(?:{ending})$").search(plain):
-            return claim, kind
-    return None
+    return next(
+        (meaning for end, meaning in _NAME_ENDINGS.items() if regex(f"(?:{end})$").search(plain)), None
+    )
 
 
 _AFTER_NAME = r"""(?x)
     (?:\\{0,3}["'`]\]?|\*\*)?
-    (?: (?P<assigned>
-            ["',]?\s{1,40}["']?value["']?[ ]?[:=][ ]?                    # name: X, then value: Y
+    (?:     ["',]?\s{1,40}["']?value["']?[ ]?[:=][ ]?                    # name: X, then value: Y
           | :[ ]?[&\w.\[\]<> |']{1,30}?[ ]=[ ](?=\w?["'`])               # a type between them
           | :[ ][|>][-+]?\r?\n[ ]{1,40}                                  # a YAML block
           | :-(?=[^\s}]{1,200}\})                                        # a shell default
           | [ \t]{0,40}+(?::=|=>|\?=|=(?![=~])|:(?!:)(?:\*\*)?|：)[ \t]{0,40}+(?![\r\n])
-          | >(?=[^<\n]{1,200}</) )
-      | (?P<nearby> (?: [ ]is:?[ ] | [ ]?(?:[!=]==?|\|\||\?\?|,)[ ]? ) (?=["'`]) | [ ] ) )
+          | >(?=[^<\n]{1,200}</)
+      | (?P<nearby> [ ]is:?[ ] | [ ]?(?:[!=]==?|\|\||\?\?|,)[ ]? (?=["'`]) | [ ] ) )
 """
 _QUOTED = r"""(?x)
     [bru@]?(?: \\"(?P<escaped>[^"\n]{1,4000}?)\\"
@@ -101,63 +79,54 @@ _BARE = r"""(?x)
     ((?: [^\s"'`&;,<\\] | &(?![\w.-]{1,30}=|&) | [;,](?![\w. ]{1,30}[=:]|[\s"']) | <(?!/) | \\(?![nr"\s])
        | (?<=\w)'(?=\w) ){1,200}+ (?:(?<=[\w+/=.-]{40})[\w+/=.-]*+)? )
 """
+# In "the password is …": longer than most words, with no adjective's ending, and last in its clause.
+_COINED = (
+    r"[A-Za-z]{11,40}+(?<!ed|ng|le|ve|ry|al|nt|us|ct|ic|ly|en|ss|ul|re|ar|te|se|ne)(?:[,.;]?(?:\n|$)|[,.;] )"
+)
 
 
-def named_values(pattern: str, text: str, folded: str) -> Iterator[Span]:
+def named_values(word: str, text: str, folded: str) -> Iterator[Span]:
     end = 0
-    for cue in regex(pattern).finditer(folded):
+    for cue in regex(word + r"[\w-]{0,40}+(?![\w-])").finditer(folded):
         if cue.start() < end or not (tie := regex(_AFTER_NAME).match(text, cue.end())):
             continue
         before = text[max(0, cue.start() - 60) : cue.start()]
-        name = _full_name(before, text[cue.start() : cue.end()])
+        name = before[len(before.rstrip(_NAME_CHARACTERS)) :] + text[cue.start() : cue.end()]
+        if name == "pass" and regex(r"-pass\w* \Z").search(before):
+            name = "-password"  # openssl -passin pass:value
+        elif name.lower() == "key" and regex(r'(?i)api(?: |",\s*")\Z').search(before):
+            name = "api_key"  # In prose, or in OpenCode's auth.json: {"type": "api", "key": …}
         if not (meaning := _meaning(name)) or not (place := value_at(text, tie.end())):
             continue
-        if before.endswith(":") and "arn:" in before:
-            continue
-        claim, kind = meaning
-        start, stop, quoted = place
-        if not quoted and tie[0] == " = " and regex(r"(?m)^ *(?:\w+, )+\w*\Z").search(before):
-            continue  # user, password = pair
+        (kind, is_chosen), (start, stop, quoted) = meaning, place
+        if not quoted and regex(r"(?m)(?:\barn:\S*|^ *(?:\w+, )+\w*)\Z").search(before):
+            continue  # An AWS resource's name, or `user, password = pair`.
         following = text[stop : stop + 3]
-        setting = _setting(name, tie, before, following)
-        if setting is _Setting.NEARBY:
+        is_shell = _is_shell(name, tie[0], before, following)
+        if tie["nearby"] and not is_shell:
             # Only plain words need this: other values are known by their look.
-            is_given = name.isupper() or " is" in tie[0]
-            if not (claim is _Claim.PASSWORD and quoted and is_given and is_literal(text[start:stop])):
+            is_said = " is" in tie[0] and (quoted or regex(_COINED).match(text, start))
+            if not (is_chosen and (is_said or (quoted and name.isupper())) and is_literal(text[start:stop])):
                 continue
-        elif claim is _Claim.PASSWORD and not quoted:
+            quoted = True
+        elif is_chosen and not quoted:
             stop = _end_of_passphrase(text, start, stop)
             quoted = " " in text[start:stop]
-        if _is_secret(text[start:stop][:200], claim, setting, quoted, following, name):
+        if _is_secret(text[start:stop][:200], name, following, is_chosen, is_shell, quoted):
             yield start, stop, kind
             end = stop
         elif not quoted:
             end = stop - 200  # Or each name inside one endless value would scan the rest of it.
 
 
-_NAME_CHARACTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-
-
-def _full_name(before: str, cue: str) -> str:
-    """The whole name that holds the cue, or a plainer one where the words before it settle its sense."""
-    if cue.lower() == "key" and regex(r'(?i)api(?: |",\s*")\Z').search(before):
-        return "api_key"  # In prose, or in OpenCode's auth.json: {"type": "api", "key": …}
-    if cue == "pass" and before.endswith(("-passin ", "-passout ", "-pass ", "-password ")):
-        return "-password"  # openssl -passin pass:value
-    return before[len(before.rstrip(_NAME_CHARACTERS)) :] + cue
-
-
-def _setting(name: str, tie: re.Match[str], before: str, following: str) -> _Setting:
-    if name.isupper() and tie[0] == " " and regex(r"\bENV \w*\Z").search(before):
-        return _Setting.SHELL
+def _is_shell(name: str, tie: str, before: str, following: str) -> bool:
+    """As in NAME=value or --name value, where a bare word is no variable or type."""
+    if name.startswith("-"):
+        return tie in ("=", " ", ":")
+    if name.isupper():
+        return tie in ("=", ":-") or (tie == " " and bool(regex(r"\bENV \w*\Z").search(before)))
     # In code, a keyword argument is followed by a comma and a space, a bracket, or the line's end.
-    if tie[0] == "=" and "pass" in name.lower() and regex(r" [^#]|[&;,]\w").match(following):
-        return _Setting.SHELL
-    if name.startswith("-") and tie[0] in ("=", " ", ":"):
-        return _Setting.SHELL
-    if tie["nearby"]:
-        return _Setting.NEARBY
-    return _Setting.SHELL if name.isupper() and tie[0] in ("=", ":-") else _Setting.ASSIGNED
+    return tie == "=" and "pass" in name.lower() and bool(regex(r" [^#]|[&;,]\w").match(following))
 
 
 def value_at(text: str, position: int) -> tuple[int, int, bool] | None:
@@ -189,33 +158,30 @@ def _is_label(value: str) -> bool:
     if " " in value and value[0].isupper() and not PROSE_WORDS.isdisjoint(words_of(value)):
         return True
     is_wording = " " in value or (value.isalpha() and (value.istitle() or not value.isascii()))
-    return is_wording and names_a_password(value)
+    return is_wording and strongest_cue(value) is Strength.PASSWORD
 
 
-def _is_secret(value: str, claim: _Claim, setting: _Setting, quoted: bool, following: str, name: str) -> bool:
+def _is_secret(value: str, name: str, following: str, is_chosen: bool, is_shell: bool, quoted: bool) -> bool:
     if value.isdigit() and len(value) >= 6 and "pass" in name.lower():
-        return claim is _Claim.PASSWORD or (claim is _Claim.CREDENTIAL and quoted)
-    if len(value) < 3 or value == name:
+        return is_chosen or quoted
+    if len(value) < 3 or value == name or is_placeholder(value) or regex(LOCATION).match(value):
         return False
-    if is_placeholder(value) or regex(LOCATION).match(value):
-        return False
-    if not quoted and is_expression(value) and (setting is not _Setting.SHELL or has_code_word(value)):
+    if not quoted and is_expression(value) and (not is_shell or has_code_word(value)):
         return False
     if looks_random(value):
         return True
-    if setting is _Setting.SHELL:
+    if is_shell:
         is_plain_word = value.isalpha() and value.islower() and len(value) < 8
-        return not is_stand_in(value) and (claim is _Claim.PASSWORD or not is_plain_word)
+        return not is_stand_in(value) and (is_chosen or not is_plain_word)
     if quoted:
-        if claim is _Claim.PASSWORD:
+        if is_chosen:
             return not is_stand_in(value) and not _is_label(value)
         # Lexers and state machines have tokens too, and theirs are plain names.
         may_be_words = "key" in name.lower() or not value.replace("_", "").isalpha()
         return looks_made_up(value) or (may_be_words and len(value) >= 12 and is_literal(value))
     if looks_made_up(value):
-        if claim is _Claim.PASSWORD and "_" not in value and following[:1] in ("", "\r", "\n"):
-            return True
-        return not is_variable(value) and (claim is _Claim.PASSWORD or len(value) >= 8)
+        ends_line = is_chosen and "_" not in value and following[:1] in "\r\n"
+        return ends_line or (not is_variable(value) and (is_chosen or len(value) >= 8))
     # A variable is followed by more code, and a word of prose by more words.
     stands_alone = regex(r"""[ \t]*(?:[\r\n#]|\Z)|[&<"'`]|;\w|\\n""").match(following)
-    return claim is _Claim.PASSWORD and bool(stands_alone) and is_literal(value)
+    return is_chosen and bool(stands_alone) and is_literal(value)

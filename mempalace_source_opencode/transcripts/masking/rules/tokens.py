@@ -26,9 +26,8 @@ _PROVIDER_TOKENS = {
     # Smaller providers' keys are known by their look, but for those that look like a hash or an id.
     "api-key": r"""
         (?: do[opr]_v1_ | shp[a-z]{2}_ | sbp_ | lsv2_\w\w_ | pul- | PMAK- | rubygems_ | xkeysib- | ctx7sk-
-          | dapi | SK | fc- | pat[A-Za-z0-9]{14}\. ) (?=[0-9a-f-]{24}) [\w-]{32,}
-        | sntryu_[0-9a-f]{64} | NRAK-[A-Z0-9]{27} | napi_[a-z0-9]{64} | (?:fw|rnd)_[A-Za-z0-9]{24,28}\b
-        | ATATT[\w=-]{100,} | [0-9a-f]{32}-us\d{1,2}\b
+          | sntryu_ | dapi | SK | fc- | sk-lf- | pat[A-Za-z0-9]{14}\. ) (?=[0-9a-f-]{24}) [\w-]{32,}
+        | NRAK-[A-Z0-9]{27} | (?:fw|rnd)_[A-Za-z0-9]{24,28}\b | ATATT[\w=-]{100,} | [0-9a-f]{32}-us\d{1,2}\b
     """,
 }
 _KINDS = list(_PROVIDER_TOKENS)
@@ -53,6 +52,5 @@ def provider_tokens(text: str, narrow: bytes) -> Iterator[Span]:
         if not regex(r"[0-9]|[A-Z][a-z]{0,2}[A-Z]").search(text, start, end):
             continue
         for found in regex(_ANY_TOKEN).finditer(text, start, end):
-            kind = _KINDS[(found.lastindex or 1) - 1]
             if not regex(_STAND_IN).search(found[0][:200]):
-                yield found.start(), found.end(), kind
+                yield *found.span(), _KINDS[(found.lastindex or 1) - 1]

@@ -47,7 +47,9 @@ _PLACEHOLDER = r"""(?ix)
   | (?:[a-z]+[-_ ]){0,3}(?:example|placeholder|redacted|masked|dummy|fake|change[-_]?me|todo|tbd|n/a|x{3,})
     (?:[-_ ][a-z]+)*+$
 """
-LOCATION = r"(?:~|\.{1,2})?/[a-z_.][a-z0-9_.-]*(?:/[\w.@-]*)*+$|[A-Z]:\\|[a-z]{2,10}://|(?:env|file|arn):"
+LOCATION = (
+    r"(?:~|\.{1,2})?/[a-z_.][a-z0-9_.-]*(?:/[\w.@-]*)*+$|[A-Z]:\\|[a-z]{2,10}://|(?:env|file|arn):|0x\w{40}$"
+)
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){4}[0-9a-fA-F]{8}"
 
 

@@ -2,16 +2,7 @@
 
 from collections.abc import Iterator
 
-from .values import (
-    LOCATION,
-    SECRET_WORDS,
-    Span,
-    is_literal,
-    is_placeholder,
-    looks_made_up,
-    looks_random,
-    regex,
-)
+from .values import SECRET_WORDS, Span, is_literal, is_placeholder, looks_made_up, looks_random, regex
 
 _URL_PASSWORD = r"""(?x)
     :// [^\s:/?\#"'`<>\[]{0,100}+ : (?!\d{1,5}[/?\#,\s])                 # a user, not a host and port
@@ -26,31 +17,28 @@ _WEBHOOK = (
 
 
 def urls(text: str, folded: str) -> Iterator[Span]:
-    if "@" in folded:
-        for found in regex(_URL_TOKEN).finditer(text):
-            if looks_random(found[1]):
-                yield found.start(1), found.end(1), "token"
-        for found in regex(_URL_PASSWORD).finditer(text):
-            if not is_placeholder(found[1]) and found[1].lower() not in SECRET_WORDS:
-                yield found.start(1), found.end(1), "password"
+    for found in regex(_URL_TOKEN).finditer(text):
+        if looks_random(found[1]):
+            yield *found.span(1), "token"
+    for found in regex(_URL_PASSWORD).finditer(text):
+        if not is_placeholder(found[1]) and found[1].lower() not in SECRET_WORDS:
+            yield *found.span(1), "password"
     for found in regex(_WEBHOOK).finditer(text):
         if looks_random(found[1].rpartition("/")[2], 6) and not is_placeholder(found[1]):
-            yield found.start(1), found.end(1), "webhook"
+            yield *found.span(1), "webhook"
 
 
 _AUTHORIZATION = r"""(?x)
     authorization (?:\\?["'`]\]?)? [ \t]{0,9} (?:=>|[:=, ]) [ \t]{0,9} \\?["'`]?
-    (?: (bearer|basic|token|bot|api-?key|key|negotiate|ntlm|ssws|dpop) [ ]{1,9} )?
+    (?:bearer|basic|token|bot|api-?key|key|negotiate|ntlm|ssws|dpop) [ ]{1,9}
     ([\w.~+/=:|%!@-]{4,}+)
 """
 
 
 def authorization_headers(text: str, folded: str) -> Iterator[Span]:
     for found in regex(_AUTHORIZATION).finditer(folded):
-        value = text[found.start(2) : found.end(2)].rstrip(".:")
-        if found[1]:
-            is_secret = looks_made_up(value) or (is_literal(value) and not value.istitle())
-        else:
-            is_secret = looks_random(value) and not regex(LOCATION + "|AWS4-").match(value)
-        if is_secret and not is_placeholder(value):
-            yield found.start(2), found.start(2) + len(value), "authorization"
+        value = text[found.start(1) : found.end(1)].rstrip(".:")
+        if (looks_made_up(value) or (is_literal(value) and not value.istitle())) and not is_placeholder(
+            value
+        ):
+            yield found.start(1), found.start(1) + len(value), "authorization"

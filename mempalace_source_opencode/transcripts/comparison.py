@@ -71,11 +71,12 @@ class Comparison:
     def merged(self) -> Exchange | None:
         """The new version with what is gone in its old place, or None if nothing is."""
         previous, fields = self._previous, {}
-        is_sure = self._unfiltered is None or previous.lost or previous.partly_lost
+        may_be_loss = self._unfiltered is None or previous.lost or previous.partly_lost or self.lacks_words
+        may_be_loss |= self._exchange.reach != previous.reach
         for name in ("files", "commands", "errors"):
             then, now = getattr(previous, name), getattr(self._exchange, name)
-            # A move or a mask swaps one line for another. So does a loss, if the exchange has grown too.
-            is_swap = not (is_sure or self._has_grown) or any(map(MARKER.search, {*then} ^ {*now}))
+            # A move or a mask swaps one line for another. So does a loss, together with other messages.
+            is_swap = not may_be_loss or any(map(MARKER.search, {*then} ^ {*now}))
             if len({*then}) > len({*now}) or not (is_swap or {*then} <= {*now}):
                 fields[name] = list(dict.fromkeys(then + now))
         if self.lacks_words:

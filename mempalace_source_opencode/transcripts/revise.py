@@ -138,10 +138,8 @@ class _Revision:
     def _reworded(self) -> dict[int, Exchange]:
         """By time, the old exchanges that have another key since their prompt was edited."""
         fresh = list(self._with_known_keys())
-        keys, times = (
-            {e.key for e in fresh},
-            {e.time for e in fresh if e.key not in self._keys and self._is_taken(e)},
-        )
+        keys = {exchange.key for exchange in fresh}
+        times = {e.time for e in fresh if e.key not in self._keys and self._is_taken(e)}
         gone = (exchange for exchange in self._old.exchanges if exchange.key not in keys)
         return {e.time: e for e in gone if e.time in times and e.origin in self._fresh.origins}
 

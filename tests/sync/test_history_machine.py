@@ -22,6 +22,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from mempalace_source_opencode.models import minilm
 from mempalace_source_opencode.transcripts.format import parse
 
 from ..helpers.home import Home
@@ -183,5 +184,6 @@ class Machine(RuleBasedStateMachine):
 
 
 def test_history_is_kept_and_forgetting_lasts(home, quick_vectors):
+    minilm.embed(["short"], exact=False)  # The model is loaded from a home that outlasts the machine's.
     examples = int(os.environ.get("SYNC_MACHINE_EXAMPLES", 25))
     run_state_machine_as_test(Machine, settings=settings(max_examples=examples, stateful_step_count=25))

@@ -3,14 +3,16 @@
 import re
 
 from ..errors import Failure, UsageFailure
+from ..palace.private import WRITING_TOOLS
 from ..privacy import forget
 from ..privacy.policy import Policy
 from ..support.text import counted, shorten
 from .ipc import pending
 from .ipc.installation import Installation
-from .ipc.messages import Answer, Begin, Capture, Control, Window
+from .ipc.messages import Answer, Begin, Call, Capture, Control, Permit, Window
 from .memory_free import VARIABLE, is_memory_free
 
+UNRECORDED = "Nothing was written: this conversation is off the record, or excluded from memory."
 _SESSION = re.compile(r"ses_[\w-]{1,124}")
 
 
@@ -23,6 +25,30 @@ def begin(installation: Installation, ask: Begin) -> Answer:
         return Answer(problem=str(error), memory_free=True)
     notice = f"{VARIABLE} is set. Nothing is recalled, and this conversation is off the record."
     return Answer(notice=notice, memory_free=True)
+
+
+def permit(installation: Installation, ask: Permit) -> Answer:
+    """An MCP server is not told which conversation calls it, so the plugin asks first."""
+    is_refused = ask.tool.endswith(WRITING_TOOLS) and is_unrecorded(installation, ask)
+    return Answer(problem=UNRECORDED * is_refused)
+
+
+def is_unrecorded(installation: Installation, ask: Call | Permit) -> bool:
+    policy = Policy(installation.places, installation.settings(ask.window))
+    if (
+        policy.is_off_record(ask.session)
+        or policy.hides(ask.session)
+        or policy.excludes_folder(ask.directory)
+    ):
+        return True
+    if not (policy.exclusions or policy.forgotten.value.projects):
+        return False
+    from ..stores.catalog import Catalog
+
+    # Only the store has its present title, and the first checkout of a worktree.
+    with Catalog(ask.window.stores) as catalog:
+        listed = catalog.scan([ask.session]).conversations.get(ask.session)
+    return bool(listed and policy.barred(listed.header))
 
 
 def carry_out(installation: Installation, ask: Control) -> str:

@@ -132,18 +132,25 @@ async function briefed(/** @type {Place} */ place, /** @type {string} */ session
 /**
  * The user's permission rules for MemPalace's own tools also hold for the tools of ours that use them.
  * @param {Place} place @param {string} session @param {string} tool @param {any} input
- * @param {(permission: string) => unknown} permit
+ * @param {(permission: string) => unknown} askUser
  */
-async function call(place, session, tool, input, permit) {
+async function call(place, session, tool, input, askUser) {
   const named =
     tool === "mempalace_tools" && input?.name && input.arguments
       ? [`mempalace_${`${input.name}`.replace(/^(mempalace_)+/, "")}`]
       : []
   for (const server of new Set(["mempalace", ...Object.keys(place.servers)]))
-    for (const used of [...SETUP.tools[tool].uses, ...named]) await permit(`${server}_${used}`)
+    for (const used of [...SETUP.tools[tool].uses, ...named]) await askUser(`${server}_${used}`)
   const request = { ask: "call", ...place, session: ownerOf(session), tool, arguments: input ?? {} }
   const { text, problem } = await ask(request, WAIT_MS.tool)
   return text ?? `Error: ${problem}`
+}
+
+/** Throws if a tool of an MCP server would write what must not be kept. */
+async function permit(/** @type {Place} */ place, /** @type {string} */ session, /** @type {string} */ tool) {
+  if (!/.mempalace_/.test(tool)) return
+  const answer = await ask({ ask: "permit", ...place, session: ownerOf(session), tool }, WAIT_MS.control)
+  if (answer.problem && answer !== NO_RELAY) throw Error(answer.problem)
 }
 
 /** The user's MCP entries that may be MemPalace's. @param {[string, any][]} entries */
@@ -194,11 +201,12 @@ async function server({ client, directory, project }) {
       if (type !== "session.created") return
       if (properties.info.parentID) owners.set(properties.info.id, ownerOf(properties.info.parentID))
       // A shell command is stored without a prompt.
-      await isMemoryFree(place, tell, properties.info.id, 0).catch(() => {})
+      await isMemoryFree(place, tell, properties.info.id, properties.info.time.created).catch(() => {})
     },
     async "chat.message"({ sessionID }, { message }) {
       await isMemoryFree(place, tell, sessionID, message.time.created)
     },
+    "tool.execute.before": ({ sessionID, tool }) => permit(place, sessionID, tool),
   }
   if (MEMORY_FREE) return withoutMemory
   const started = ask({ ask: "start" }, WAIT_MS.start)
@@ -260,6 +268,7 @@ async function server({ client, directory, project }) {
       if (sessionID && !system[0]?.startsWith("You are a title generator"))
         system[0] = await briefed(place, sessionID, system[0])
     },
+    "tool.execute.before": withoutMemory["tool.execute.before"],
     // `args` takes optional arguments only from Zod, which may not be installed.
     async "tool.definition"({ toolID }, definition) {
       const input = tools.find(([name]) => name === toolID)?.[1].input
@@ -324,6 +333,7 @@ async function setup(ctx) {
   }
   await ctx.session.hook("context", remind)
   await ctx.session.hook("compaction", remind)
+  await ctx.tool.hook("execute.before", ({ sessionID, tool }) => permit(place, sessionID, tool))
   await ctx.mcp.transform((servers) => {
     const entries = [...servers.list()]
     place.servers = Object.fromEntries(usersServers(entries))
@@ -339,7 +349,7 @@ async function setup(ctx) {
         owners.set(event.data.sessionID, ownerOf(event.data.parentID))
       if (MEMORY_FREE) {
         if (event.type === "session.created")
-          isMemoryFree(place, tell, event.data.sessionID, 0).catch(() => {})
+          isMemoryFree(place, tell, event.data.sessionID, event.created).catch(() => {})
       } else if (event.type === "session.revert.staged")
         capture(event.data.sessionID, { undone: event.data.revert.messageID })
       else if (event.type === "session.compaction.ended") capture(event.data.sessionID, { compacted: true })

@@ -29,6 +29,7 @@ from .ipc.messages import (
     Call,
     Capture,
     Control,
+    Permit,
     PluginAsk,
     Recall,
     Start,
@@ -72,6 +73,10 @@ class PluginRelay:
             from .controls import begin
 
             return begin(installation, ask)
+        if isinstance(ask, Permit):
+            from .controls import permit
+
+            return permit(installation, ask)
         self._client.attach()
         if isinstance(ask, Start):
             return Answer(all_tools=installation.settings(ask.window).all_tools)

@@ -276,6 +276,10 @@ def test_another_config_folder_and_the_full_list_of_tools(live, opencode):
     # The stock server would now hold the palace.
     live.window().file(session)
 
+    server.control(session, "mempalace-off")
+    server.say(session, "Keep it again", call, "Not kept.")
+    assert "this conversation is off the record" in tool_result(opencode)
+
 
 def test_the_users_own_entries_win_and_opencode_works_without_the_worker(live, opencode):
     own = {"type": "local", "command": [sys.executable, "-c", "'my own'"]}

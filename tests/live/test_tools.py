@@ -99,6 +99,15 @@ def test_facts_and_notes_belong_to_a_project_and_obey_every_limit(live, store):
         assert "Nothing was written" in call("remember", topic="leak", value="leakedonyx", **limit)
         assert "Nothing was written" in call("note", text="It is leakedonyx.", **limit)
         assert call("tools", name="diary_write", arguments=entry, **limit).startswith("Error")
+    for session, folder, refused in (
+        ("ses_off", shop, True),
+        (diary, shop, True),
+        ("ses_new", live.project("private"), True),
+        ("ses_new", shop, False),
+    ):
+        asked = {"ask": "permit", "session": session, "directory": str(folder)}
+        assert ("problem" in window.send(**asked, tool="memory_mempalace_diary_write")) == refused
+        assert "problem" not in window.send(**asked, tool="memory_mempalace_diary_read")
     assert live.home.drawers() == []
     assert "leakedonyx" not in call("facts")
 

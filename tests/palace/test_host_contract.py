@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from mempalace_source_opencode.palace.private import WRITING_TOOLS
+
 from ..helpers.home import ROOT
 
 # Each runs in a process of its own: loading MemPalace's server takes over stdout and reads the environment.
@@ -49,6 +51,11 @@ def test_no_other_module_imports_a_private_name():
     assert {file.parent.name for file in files if private_import.search(file.read_text("utf-8"))} == {
         "private"
     }
+
+
+def test_we_know_every_tool_that_writes(observe):
+    seen = observe("from mempalace import mcp_server\nseen = [*mcp_server._READ_ONLY_REFUSED_TOOLS]")
+    assert sorted(seen) == sorted(WRITING_TOOLS)
 
 
 def test_only_a_dry_run_hands_the_adapter_the_stand_in(observe):

@@ -89,6 +89,14 @@ class Begin(Ask):
     program: str = ""
 
 
+class Permit(Ask):
+    """The agent is about to call a tool that may be one of MemPalace's, under a server's name."""
+
+    session: SessionId
+    directory: str
+    tool: str
+
+
 class Control(Ask):
     """A command that the user has typed."""
 
@@ -98,8 +106,8 @@ class Control(Ask):
 
 
 AnyAsk = Attach | Status | Capture | Recall | Call | Search | Tool
-# The relay answers the last three itself, so that they do not depend on the worker.
-PluginAsk = Status | Capture | Recall | Call | Start | Begin | Control
+# The relay answers the last four itself, so that they do not depend on the worker.
+PluginAsk = Status | Capture | Recall | Call | Start | Begin | Permit | Control
 
 
 class Answer(msgspec.Struct, omit_defaults=True):

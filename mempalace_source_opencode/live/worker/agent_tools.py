@@ -9,6 +9,7 @@ import msgspec
 from ...errors import Failure, UsageFailure
 from ...palace.drawers import ID_PREFIX
 from ...palace.metadata import source_of
+from ...palace.private import WRITING_TOOLS
 from ...palace.wings import Wings
 from ...privacy.policy import Policy
 from ...stores.catalog import headers_in
@@ -66,7 +67,7 @@ class ToolCall:
                 return self._forget(tool.session or self._ask.session)
             case tools.OtherTools():
                 return self._other_tools(tool)
-        if self._is_unrecorded():
+        if controls.is_unrecorded(self._installation, self._ask):
             return "This conversation is off the record or excluded, so what is said now is not filed."
         return self._file_now()
 
@@ -78,23 +79,11 @@ class ToolCall:
     def _as_history(self, text: str) -> str:
         return fenced(f"From memory. {CAUTION}", clipped(quoted(self._mask(text)), MOST_CHARACTERS))
 
-    def _is_unrecorded(self) -> bool:
-        ask, policy = self._ask, self._policy
-        if policy.is_off_record(ask.session) or policy.hides(ask.session):
-            return True
-        # A conversation with an excluded title has no transcript to say so.
-        listed = headers_in(ask.window.stores) if self._settings.exclude_titles else ()
-        return policy.excludes_folder(ask.directory) or any(
-            h.id == ask.session and policy.barred(h) for h in listed
-        )
-
     def _refuse_unless_writable(self) -> None:
         if self._ask.read_only:
             raise Failure(READ_ONLY)
-        if self._is_unrecorded():
-            raise Failure(
-                "Nothing was written: this conversation is off the record, or excluded from memory."
-            )
+        if controls.is_unrecorded(self._installation, self._ask):
+            raise Failure(controls.UNRECORDED)
 
     def _search(self, tool: tools.Search) -> str:
         guard = partial(self._palace.read_within, PALACE_SECONDS)
@@ -138,7 +127,7 @@ class ToolCall:
             entry["name"].removeprefix(_PREFIX): entry
             for entry in self._host.listed()
             if entry["name"] not in tools.TOOLS
-            and not (self._ask.read_only and self._host.writes(entry["name"]))
+            and not (self._ask.read_only and entry["name"] in WRITING_TOOLS)
         }
         if not tool.name:
             return "\n".join(
@@ -156,7 +145,7 @@ class ToolCall:
             arguments = msgspec.json.decode(given, type=Message)
         except msgspec.DecodeError as error:
             raise UsageFailure(f"arguments must be a JSON object: {error}.") from error
-        if self._host.writes(name):
+        if name in WRITING_TOOLS:
             self._refuse_unless_writable()
             if f'"{ID_PREFIX}' in json.dumps([arguments.get("drawer_id"), arguments.get("drawer_ids")]):
                 raise UsageFailure("Only the user can change or remove a conversation. Use mempalace_forget.")

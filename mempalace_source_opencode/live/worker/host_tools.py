@@ -7,6 +7,7 @@ from ...errors import Failure
 from ...palace.hub import Hub, HubGone
 from ...palace.identity import palace_exists
 from ...palace.metadata import source_of
+from ...palace.private import WRITING_TOOLS
 from ..ipc.problems import NO_PALACE
 from ..ipc.rpc import Message, refusal, tool_called
 from ..shared_palace import SharedPalace
@@ -28,9 +29,6 @@ class HostTools:
         tools: list[Message] = self._result("tools/list", {})["tools"]
         return tools
 
-    def writes(self, name: str) -> bool:
-        return self._server().writes(name)
-
     def call(self, name: str, /, **arguments: object) -> Message:
         """What the tool returned. A refusal of either kind is a `Failure`."""
         content = self._result("tools/call", {"name": name, "arguments": arguments})["content"]
@@ -50,7 +48,7 @@ class HostTools:
 
     def answer(self, request: Message, *, read_only: bool = False) -> Message | None:
         name, arguments = tool_called(request)
-        if read_only and self.writes(name):
+        if read_only and name in WRITING_TOOLS:
             return refusal(request, READ_ONLY)
         if name == "mempalace_delete_by_source" and source_of("") in str(arguments.get("source_file")):
             return refusal(request, NOT_FORGOTTEN)

@@ -11,6 +11,14 @@ from ...errors import Busy
 
 Message = dict[str, Any]
 
+# Those that a read-only server refuses. Spelled out, because loading the server takes seconds.
+_WRITING = """
+    kg_add kg_invalidate kg_supersede create_tunnel delete_tunnel delete_hallway add_drawer delete_drawer
+    delete_drawers checkpoint delete_by_source mine sync update_drawer diary_write event_append task_create
+    event_ack artifact_put patch_submit hook_settings memories_filed_away
+"""
+WRITING_TOOLS = tuple(f"mempalace_{name}" for name in _WRITING.split())
+
 
 def is_dry_run_collection(collection: object) -> bool:
     """`mempalace mine --dry-run` passes no flag, only this stand-in."""
@@ -79,10 +87,6 @@ class McpServer:
             if self._host._MCP_WRITER_LOCK_CM is not None:
                 with suppress(Busy), self.excluded():
                     pass
-
-    def writes(self, tool: str) -> bool:
-        """Whether a read-only server would refuse it."""
-        return tool in self._host._READ_ONLY_REFUSED_TOOLS
 
     @contextmanager
     def exclusive_read(self) -> Iterator[None]:

@@ -137,10 +137,8 @@ class Catalog:
         self.listed: dict[str, set[str]] = {}
         self.left_out: Counter[str] = Counter()
         self.errors: list[str] = []
-        self._only: Collection[str] = ()
 
     def scan(self, only: Collection[str] = ()) -> "Catalog":
-        self._only = only
         for layer in self.layers:
             try:
                 with _reading(str(layer.path)):
@@ -152,13 +150,6 @@ class Catalog:
             for listing in listings:
                 self._add(layer, listing)
         return self
-
-    def all_ids(self, layer: Layer) -> set[str]:
-        """Of a layer that was listed, even if the scan asked for only a few."""
-        if not self._only:
-            return self.listed[origin_of(layer)]
-        with _reading(str(layer.path)):
-            return {listing.header.id for listing in layer.listings((), Counter())}
 
     def _add(self, layer: Layer, listing: Listing) -> None:
         session_id = listing.header.id

@@ -6,8 +6,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from ..errors import Unreadable
-from ..model import Transcript, origin_path
+from ..model import Transcript, origin_of, origin_path
 from ..privacy import forget
+from ..stores.catalog import Catalog
 from ..support.text import counted
 from ..transcripts.filters import masked_header
 from ..transcripts.folder import Folder
@@ -15,7 +16,7 @@ from ..transcripts.guesses import guessed_lines, refiltered
 from ..transcripts.mask_counts import has_new_masks, masks
 from . import sharing
 from .control import Control
-from .deletions import find_deletions
+from .deletions import find_losses, identity, was_swapped
 from .originals import Originals
 from .request import Report, Request, tally
 from .revision import next_transcript
@@ -28,6 +29,7 @@ _GUESSES = (
     "Values that look like secrets were masked in text of which a transcript may be the only copy. They are out of "
     "the palace and search, but not erased: `mempalace-opencode restore --masked` lists them."
 )
+_MOST_NAMED = 10
 
 
 class Exporter:
@@ -48,12 +50,12 @@ class Exporter:
         request, found = self._request, self._found
         try:
             self._originals.follow()
+            self._follow_deletions()
             if request.scope.limit is None and not request.dry_run:
                 self._export_in_shares(
                     [i for i in found.in_scope if i in self._listed and found.is_outdated(i)]
                 )
             chosen = self._export_in_scope(is_filed, on_export)
-            self._follow_deletions()
             # New rules reach every transcript, whichever store it came from.
             for session_id in {*found.exported, *found.damaged} - set(chosen):
                 self._update_unchosen(session_id)
@@ -114,7 +116,7 @@ class Exporter:
             self._report.error(found.damaged[session_id])
         elif kept and (is_forgotten or passes_filters(kept, self._request.scope)):
             # A conversation that was renamed or moved into an exclusion must stay out once OpenCode loses it.
-            now = found.headers[session_id]
+            now = found.headers.get(session_id, kept)
             if self._policy.barred(now) and not self._policy.barred(kept):
                 self._change(session_id, header=masked_header(now, self._request.settings))
             self._update(session_id, read=False, force=is_forgotten)
@@ -212,29 +214,45 @@ class Exporter:
         return sorted(self._state.with_drawers(changed))
 
     def _follow_deletions(self) -> None:
-        found, scope = self._found, self._request.scope
+        found, scope, then = self._found, self._request.scope, self._state.facts.stores
+        now = {origin_of(layer): identity(layer) for layer in found.catalog.layers if layer.name != "export"}
+        swapped = {origin for origin in now if was_swapped(then.get(origin), now[origin])}
         unlisted = {
             key
             for key, entry in found.exported.items()
             if entry.header and key not in found.catalog.listed.get(entry.origins[0], {key})
             if not entry.orphaned and passes_filters(entry.header, scope)
         }
-        on_delete = self._request.settings.on_delete
-        every = self._state.exported() | found.exported if unlisted and scope.sessions else found.exported
-        for origin, lost, is_accident in find_deletions(found.catalog, every) if unlisted else ():
-            if unlisted.isdisjoint(lost):
-                continue
+        forgets = self._request.settings.on_delete == "forget"
+        if not scope.sessions:
+            self._judge_losses(found.catalog, found.exported, swapped, unlisted)
+        # The first conversation in a new store would later pass for a survivor of the old one.
+        elif unlisted or swapped or (forgets and not all(found.entry(key).stamp for key in self._listed)):
+            with Catalog(scope.stores) as whole:
+                self._judge_losses(whole.scan(), self._state.exported() | found.exported, swapped, unlisted)
+        if not (now.items() <= then.items() or found.catalog.errors):
+            self._state.set_facts(stores=then | now)
+
+    def _judge_losses(
+        self, catalog: Catalog, every: dict[str, Exported], swapped: set[str], unlisted: set[str]
+    ) -> None:
+        request = self._request
+        forgets, are_announced = (
+            request.settings.on_delete == "forget",
+            request.is_live_turn and bool(unlisted),
+        )
+        for origin, lost, is_accident in find_losses(catalog, every, swapped, are_announced=are_announced):
             # Marked for good, or they would look deleted as soon as the new store has a conversation of its own.
             for session_id in lost if is_accident else ():
                 self._change(session_id, orphaned=True)
-            if on_delete == "forget" and is_accident:
+            if forgets and is_accident:
                 self._report.error(
                     f"{origin_path(origin)} has lost {counted(len(lost), 'conversation')} at once. That looks like an "
                     "accident, so on_delete was not applied. Use `mempalace-opencode forget` to remove them."
+                    + f" They are: {' '.join(lost)}"
+                    * (len(lost) <= _MOST_NAMED)
                 )
-            elif on_delete == "forget":
-                forget.record_deleted(
-                    self._request.places, self._policy.forgotten, unlisted.intersection(lost)
-                )
-                for session_id in unlisted.intersection(lost):
+            elif forgets and (deleted := unlisted.intersection(lost)):
+                forget.record_deleted(request.places, self._policy.forgotten, deleted)
+                for session_id in deleted:
                     self._update(session_id, read=False, force=True)

@@ -23,6 +23,8 @@ from .control import StartOver
 T = TypeVar("T")
 # Work that is due for a conversation: erasing what it lost from our own files, and from the palace's.
 Erasure = Literal["ours", "palace"]
+# A store's inode and size.
+Identity = tuple[int, int]
 
 _VERSION = 2
 _TABLES = (
@@ -84,6 +86,8 @@ class Facts(msgspec.Struct):
     subagents_included: bool = False
     # How the files of the vector index were when it last had every vector.
     vectors_checked: str = ""
+    # By origin: how each store was when we last looked for deletions.
+    stores: dict[str, Identity] = {}
 
 
 def state_file(places: Places) -> Path:

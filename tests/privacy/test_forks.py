@@ -12,15 +12,10 @@ from mempalace_source_opencode.support.locations import Places
 
 from ..helpers.pipeline import drawers, having, sync, texts
 
+pytestmark = pytest.mark.usefixtures("light")
+
 EXCLUSIONS = {"title": {"exclude_titles": ["[private]"]}, "project": {"exclude_projects": ["clients"]}}
 OWN, INHERITED = "> own?\n\nown.", "> zorbplan?\n\nzorbplan."
-
-
-@pytest.fixture(autouse=True)
-def light(home, monkeypatch):
-    monkeypatch.setenv("MEMPALACE_BACKEND", "sqlite_exact")
-    home.env["MEMPALACE_BACKEND"] = "sqlite_exact"
-    monkeypatch.setenv("MEMPALACE_SOURCE_OPENCODE_RERANK", "no")
 
 
 @pytest.fixture

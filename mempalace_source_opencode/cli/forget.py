@@ -70,14 +70,19 @@ def command(
         raise UsageFailure(f"No conversation is in or under {target.projects[0]}. Check the path.")
     for loss in plan.losses:
         loss.title, loss.directory = map(masker(settings).mask, (loss.title, loss.directory))
+    for record in plan.records:
+        record.text, record.topic = map(masker(settings).mask, (record.text, record.topic))
     _show(plan)
     if not (yes or confirmed("Forget this?")):
         warn("Nothing was forgotten.")
         raise click.exceptions.Exit(Exit.FAILED)
     forget.record(places, plan)
+    # A note may be all that a conversation loses to a date.
+    with State(places) as state:
+        state.add_erasures({record.session_id for record in plan.records}, ["palace"])
     report = run(Request(places, settings, Scope(), wait=wait), show_progress=not as_json)
     if as_json:
-        say_json({"forgotten": plan.losses, "report": report})
+        say_json({"forgotten": plan.losses, "notes_and_facts": plan.records, "report": report})
     elif report.exit_code == Exit.DONE:
         say("\n".join([f"Forgotten. Removed {counted(report.drawers_removed, 'drawer')}.", *report.notes]))
     else:
@@ -112,6 +117,11 @@ def _show(plan: Preview) -> None:
     warn(
         f"This removes {exchanges} of {counted(len(plan.losses), 'conversation')}. OpenCode keeps its own copy."
     )
+    if plan.records:
+        warn(f"It also removes {plan.recorded} that the agent recorded, which `--undo` cannot bring back:")
+    for record in plan.records[:_MOST_LINES]:
+        words = f"{record.topic.replace('_', ' ') or record.kind}: {record.text}"
+        warn(f"  {record.session_id}  {dates.shown(record.time)}  {shorten(words, 70)}")
     if plan.target.before is not None:
         warn(f"That is everything said before {dates.shown(plan.target.before)}.")
     if plan.out_of_reach:

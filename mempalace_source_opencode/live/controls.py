@@ -106,4 +106,5 @@ def preview(installation: Installation, window: Window, sessions: list[str]) -> 
     others = len(chosen.losses) - len(titles)
     exchanges = counted(sum(loss.exchanges for loss in chosen.losses), "exchange")
     related = f" and {counted(others, 'related conversation')}" if others else ""
-    return chosen, f"{', '.join(titles)}{related} ({exchanges})"
+    recorded = chosen.recorded and f", and for good {chosen.recorded} that the agent recorded"
+    return chosen, f"{', '.join(titles)}{related} ({exchanges}{recorded})"

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..errors import Busy
 from ..palace.identity import read_mark
 from ..palace.private import McpServer
+from ..palace.private.knowledge_graph import graph_file
 
 
 class SharedPalace:
@@ -21,10 +22,7 @@ class SharedPalace:
     @property
     def graph(self) -> Path:
         """The knowledge graph that MemPalace's tools use. It need not exist."""
-        from mempalace.knowledge_graph import DEFAULT_KG_PATH
-
-        default = Path(DEFAULT_KG_PATH)
-        return Path(self.path, default.name) if self._graph_in_palace else default
+        return graph_file(self.path, in_palace=self._graph_in_palace)
 
     def server(self) -> McpServer:
         if not self._server:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from .access import Drawers, explained, open_closets, open_to_write
 from .hallways import rebuild_hallways
 from .identity import palace_exists
-from .metadata import source_of
+from .metadata import NOTE_SOURCE, source_of
 from .private import remains
 
 # A closet's text names these.
@@ -20,11 +20,10 @@ def erase_remains(palace: str, session_ids: Iterable[str]) -> str | None:
     session_ids = sorted(set(session_ids))
     if not session_ids or not palace_exists(palace):
         return None
-    sources, left = set(map(source_of, session_ids)), []
+    sources, left = {s for key in session_ids for s in (source_of(key), NOTE_SOURCE + key)}, []
     rebuild_hallways(palace)
-    open_closets(
-        palace
-    )  # Setting a damaged index aside closes the palace, so that comes before we hold any of it.
+    # Setting a damaged index aside closes the palace, so that comes before we hold any of it.
+    open_closets(palace)
     drawers, closets = open_to_write(palace), open_closets(palace)
     _renew_closets(closets, drawers, session_ids)
     with explained("erase the removed text from"):
@@ -43,6 +42,12 @@ def erase_remains(palace: str, session_ids: Iterable[str]) -> str | None:
                 + ", ".join(map(str, backups))
             )
     return "\n".join(left) or None
+
+
+def remove_with_closets(palace: str, ids: list[str]) -> None:
+    if ids:
+        open_closets(palace).remove(ids)
+        open_to_write(palace).remove(ids)
 
 
 def _renew_closets(closets: Drawers, drawers: Drawers, session_ids: list[str]) -> None:

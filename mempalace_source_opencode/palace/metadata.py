@@ -14,6 +14,9 @@ ADAPTER = "opencode"
 PRIVACY_CLASS = "pii_potential"
 # A hub takes no metadata of ours, so `added_by` marks its drawers and names their exchange.
 STAND_IN = "opencode-hub:"
+# The `added_by` of a note that an agent kept through our tools, and how its source begins.
+AGENT = "opencode-agent"
+NOTE_SOURCE = "opencode-note://"
 
 Metadata = dict[str, Any]
 

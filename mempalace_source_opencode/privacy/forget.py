@@ -1,14 +1,17 @@
 """Changes to the forget list. The sync that follows removes the transcripts and the drawers."""
 
+from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 
 import msgspec
 
 from ..errors import UsageFailure
+from ..palace.records import Record
 from ..support import atomic, dates
 from ..support.locations import Places
 from ..support.path_matching import canonical
+from ..support.text import counted
 from .forget_list import ForgetList, Forgotten, Pause, extend, title_hash
 
 
@@ -46,6 +49,13 @@ class Preview(msgspec.Struct):
     # Conversations that have only drawers, all or only some of them from before the date.
     emptied: list[str] = []
     out_of_reach: list[str] = []
+    records: list[Record] = []
+
+    @property
+    def recorded(self) -> str:
+        """How many notes and facts go, in words. Empty if none do."""
+        counts = Counter(record.kind for record in self.records)
+        return " and ".join(counted(count, kind) for kind, count in counts.items())
 
 
 def record(places: Places, chosen: Preview) -> None:
@@ -63,7 +73,9 @@ def record(places: Places, chosen: Preview) -> None:
         if target.before is not None:
             forgotten.before = sorted({target.before, *forgotten.dates})
             forgotten.emptied = sorted({*forgotten.emptied, *chosen.emptied})
-    clear_briefings(places, [loss.session_id for loss in chosen.losses])
+    clear_briefings(
+        places, [loss.session_id for loss in chosen.losses] + [r.session_id for r in chosen.records]
+    )
 
 
 def record_deleted(places: Places, forgotten: ForgetList, session_ids: Collection[str]) -> None:

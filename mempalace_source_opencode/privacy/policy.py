@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..model import Header, Transcript
+from ..palace.metadata import AGENT
 from ..settings import Settings
 from ..support import dates
 from ..support.homes import Homes, homes_file
@@ -119,7 +120,8 @@ class Policy:
         key = holder[1] if holder else str(metadata.get("added_by")).rpartition(":")[2]
         time = self.forgotten.before
         with suppress(KeyError, TypeError, ValueError):
-            time = round(datetime.fromisoformat(metadata["authored_at"]).timestamp() * 1000)
+            said = metadata["filed_at" if metadata.get("added_by") == AGENT else "authored_at"]
+            time = round(datetime.fromisoformat(said).timestamp() * 1000)
         return not (self.barred(header) or self.hides_turn(session_id, key, time))
 
     def kept(self, transcript: Transcript) -> Transcript | None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from ..errors import NoSource, Unreadable
 from ..model import Exchange, Header
+from ..palace import records
 from ..palace.access import open_to_read
 from ..stores.catalog import Catalog
 from ..support.homes import homes_file
@@ -121,6 +122,7 @@ def preview(places: Places, target: Target, stores: Iterable[str], filed: Collec
             result.losses.append(_loss(headers[session_id], len(early), whole=True, inherited={}))
         elif any(early):
             result.out_of_reach.append(session_id)
+    result.records = records.whole(records.records(places.palace, whole, target.before or 0))
     result.losses.sort(key=lambda loss: loss.updated, reverse=True)
     return result
 

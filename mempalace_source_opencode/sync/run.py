@@ -14,6 +14,7 @@ from ..stores.catalog import Catalog
 from ..transcripts.folder import DryRunFolder, Folder
 from .apply import apply, predict
 from .control import Control
+from .edits import mask_edits
 from .erasure import erase_from_our_files, erase_from_palace
 from .export import Exporter
 from .head_start import HeadStart
@@ -64,6 +65,7 @@ def run(
         _record_subagents(state, request.settings.include_subagents or state.facts.subagents_included)
         yield from apply(request, plan, state, report, control, head_start.promised, in_host=in_host)
     if not request.is_live_turn:
+        mask_edits(request, state, report, control)
         erase_from_palace(request, plan, state, report, control)
         check_vectors(request, state, report, control)
         update_hallways(request, state, report, control)

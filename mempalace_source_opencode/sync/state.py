@@ -86,6 +86,8 @@ class Facts(msgspec.Struct):
     subagents_included: bool = False
     # How the files of the vector index were when it last had every vector.
     vectors_checked: str = ""
+    # The masking rules that the user's edits and the agent's notes have been through.
+    edits_masked_by: str = ""
     # By origin: how each store was when we last looked for deletions.
     stores: dict[str, Identity] = {}
 

@@ -60,6 +60,31 @@ def test_search_and_read_are_bounded_fenced_and_keep_to_the_project(live, store)
     assert "quartzledger" not in call("search", query="invoices") + call("read", session=ours)
 
 
+@pytest.mark.parametrize("by", ["id", "date"])
+def test_notes_and_facts_go_with_their_conversation(live, store, by):
+    live.set_up()
+    window, shop = live.window(), live.project()
+    gone = store.talk("A question", "An answer.", directory=shop)
+    window.file(gone)
+    for value in ("zorbold", "zorbnew"):
+        window.call(gone, shop, "remember", topic="zorbtopic", value=value)
+    window.call(gone, shop, "note", text="Refunds take zorbweek days. " * 40)
+    fact = json.dumps({"subject": "Ann", "predicate": "likes", "object": "zorbtea"})
+    window.call(gone, shop, "tools", name="kg_add", arguments=fact)
+    assert "zorbweek" in window.call("ses_other", shop, "search", query="refunds")
+    assert "1 note and 3 facts" in window.call(gone, shop, "forget")
+    if by == "id":
+        window.call("ses_other", shop, "remember", topic="database", value="MySQL")
+        window.call("ses_other", shop, "note", text="Parcels take amberweek days.")
+
+    told = live.home.cli("forget", *([gone] if by == "id" else ["--before", "now"]), "--yes").stderr
+    print(told)
+    assert "1 note and 3 facts" in told and "note: Refunds take" in told and "zorbtopic: zorbnew" in told
+    assert live.home.files_with("zorb") == []
+    assert ("MySQL" in window.call("ses_other", shop, "facts")) == (by == "id")
+    assert len(live.home.drawers()) == (by == "id")
+
+
 def test_facts_and_notes_belong_to_a_project_and_obey_every_limit(live, store):
     live.set_up()
     live.home.configure(exclude_projects=[str(live.project("private"))], exclude_titles=["Diary"])

@@ -15,7 +15,7 @@ from mempalace_source_opencode.sync import run
 from mempalace_source_opencode.sync.erasure import erase_from_our_files
 from mempalace_source_opencode.sync.state import State
 
-from ..helpers.pipeline import drawers, having, sync, texts
+from ..helpers.pipeline import collection, drawers, having, sync, texts
 from ..helpers.released import released
 
 
@@ -346,3 +346,14 @@ def test_a_new_rule_reaches_the_bytes_of_a_turn_that_was_undone(home, store, sec
     home.configure(redact_patterns=["zorbplan"])
     sync()
     assert_gone(home, "zorbplan")
+
+
+def test_a_new_rule_masks_a_drawer_that_the_user_edited(home, secret):
+    edited, dated = having("zorbplan")[0]["id"], {"last_modified": "2030-01-01T00:00:00"}
+    collection().update(ids=[edited], documents=["My own wording: zorbkey-77."], metadatas=[dated])
+    sync()
+    home.configure(redact_patterns=[r"zorbkey-\d+"])
+    assert sync().drawers_updated == 1
+    assert [drawer["id"] for drawer in having("My own wording: [")] == [edited]
+    assert_gone(home, "zorbkey-77")
+    home.cli("verify")

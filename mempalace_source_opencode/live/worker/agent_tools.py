@@ -10,6 +10,7 @@ from ...errors import Failure, UsageFailure
 from ...palace.drawers import ID_PREFIX
 from ...palace.metadata import source_of
 from ...palace.private import WRITING_TOOLS
+from ...palace.records import origin_of_note
 from ...palace.wings import Wings
 from ...privacy.policy import Policy
 from ...stores.catalog import headers_in
@@ -104,7 +105,10 @@ class ToolCall:
     def _note(self, tool: tools.Note) -> str:
         text = self._mask(tool.text).strip()
         if not tool.id:
-            added = self._host.call("mempalace_add_drawer", wing=self._wing, room=NOTES, content=text)
+            origin = origin_of_note(self._ask.session)
+            added = self._host.call(
+                "mempalace_add_drawer", wing=self._wing, room=NOTES, content=text, **origin
+            )
             return f"Kept as {added['drawer_id']}."
         drawer = self._host.call("mempalace_get_drawer", drawer_id=tool.id)
         if drawer["room"] != NOTES or "session_id" in drawer["metadata"]:
@@ -152,6 +156,11 @@ class ToolCall:
         if name == "mempalace_mine" and not arguments.get("wing"):
             # MemPalace would name it after the folder, and so put two projects called `api` into one.
             arguments["wing"] = self._wing
+        # So that they go when the conversation is forgotten.
+        if name == "mempalace_add_drawer" and not arguments.get("source_file"):
+            arguments |= origin_of_note(self._ask.session)
+        if name == "mempalace_kg_add" and not arguments.get("source_file"):
+            arguments["source_file"] = source_of(self._ask.session)
         resolve_paths(name, arguments, self._ask.directory)
         shown = self._shown(self._host.call(name, **arguments))
         return self._as_history(json.dumps(shown, ensure_ascii=False))

@@ -16,7 +16,7 @@ def current(graph: Path, name: str, policy: Policy) -> str:
     return "\n".join(
         f"{fact.subject} | {fact.predicate.replace('_', ' ')}: {fact.object} (since {fact.since[:10]})"
         for fact in current_facts(graph, [name])
-        if policy.may_show({"source_file": fact.source})
+        if policy.may_show({"source_file": fact.source, "authored_at": f"{fact.recorded}Z"})
     )
 
 

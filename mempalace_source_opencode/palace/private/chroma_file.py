@@ -54,6 +54,10 @@ class ChromaFile:
             ORDER BY {_FIELD.format("room")} != 'notes', id DESC LIMIT ?"""
         return self._select(clause, f"{ID_PREFIX}*", wing, source_of("*"), count)
 
+    def added_by(self, name: str) -> list[Row]:
+        having = "SELECT id FROM embedding_metadata WHERE key = 'added_by' AND string_value = ?"
+        return self._select(f"id IN ({having}) ORDER BY id", name)
+
     def _select(self, clause: str, *values: object) -> list[Row]:
         try:
             with closing(_readers().open_reader(self._file, timeout=5)) as db:

@@ -6,6 +6,7 @@ import mmap
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,21 @@ def scrub_database(palace: str) -> bool:
 
 def scrub_write_log(sources: set[str]) -> None:
     """MemPalace logs the metadata, with the title, of each drawer that is deleted through its server."""
+    for entry in _log_entries(b'"deleted_meta"'):
+        if (source := (entry["params"].get("deleted_meta") or {}).get("source_file")) in sources:
+            entry["params"]["deleted_meta"] = {"source_file": source}
+
+
+def scrub_facts_from_write_log(ids_and_values: set[str]) -> None:
+    """It logs each change to the knowledge graph in full."""
+    for entry in _log_entries(b'"kg_') if ids_and_values else ():
+        for part in ("params", "result"):
+            if not ids_and_values.isdisjoint(map(str, (entry.get(part) or {}).values())):
+                entry[part] = {}
+
+
+def _log_entries(mark: bytes) -> Iterator[dict[str, Any]]:
+    """Those with the mark. One that the caller shortens is written back."""
     from mempalace.config import _default_config_dir
 
     log = Path(_default_config_dir(), "wal", "write_log.jsonl")
@@ -61,14 +77,14 @@ def scrub_write_log(sources: set[str]) -> None:
         return
     with log.open("r+b") as file:
         while line := file.readline():
-            if b'"deleted_meta"' not in line:
+            if mark not in line:
                 continue
             try:
                 entry = json.loads(line)
             except ValueError:
                 continue
-            if (source := (entry["params"].get("deleted_meta") or {}).get("source_file")) in sources:
-                entry["params"]["deleted_meta"] = {"source_file": source}
+            yield entry
+            if entry != json.loads(line):
                 # In place and no longer, since servers append without a lock.
                 file.seek(-len(line), os.SEEK_CUR)
                 file.write(json.dumps(entry).encode().ljust(len(line.rstrip(b"\r\n"))))

@@ -3,6 +3,7 @@
 import re
 
 from ..errors import Failure, UsageFailure
+from ..model import Header
 from ..palace.private import WRITING_TOOLS
 from ..privacy import forget
 from ..privacy.policy import Policy
@@ -17,7 +18,7 @@ _SESSION = re.compile(r"ses_[\w-]{1,124}")
 
 
 def begin(installation: Installation, ask: Begin) -> Answer:
-    if not is_memory_free(ask.directory, ask.program):
+    if not is_memory_free(ask.directory, ask.program, lambda: _in_store(ask)):
         return Answer()
     try:
         forget.pause(installation.places, ask.session, ask.since)
@@ -41,14 +42,17 @@ def is_unrecorded(installation: Installation, ask: Call | Permit) -> bool:
         or policy.excludes_folder(ask.directory)
     ):
         return True
-    if not (policy.exclusions or policy.forgotten.value.projects):
-        return False
+    # Only the store has its present title, and the first checkout of a worktree.
+    header = _in_store(ask) if policy.exclusions or policy.forgotten.value.projects else None
+    return bool(header and policy.barred(header))
+
+
+def _in_store(ask: Begin | Call | Permit) -> Header | None:
     from ..stores.catalog import Catalog
 
-    # Only the store has its present title, and the first checkout of a worktree.
     with Catalog(ask.window.stores) as catalog:
         listed = catalog.scan([ask.session]).conversations.get(ask.session)
-    return bool(listed and policy.barred(listed.header))
+    return listed.header if listed else None
 
 
 def carry_out(installation: Installation, ask: Control) -> str:

@@ -44,10 +44,9 @@ def erase_remains(palace: str, session_ids: Iterable[str]) -> str | None:
     return "\n".join(left) or None
 
 
-def remove_with_closets(palace: str, ids: list[str]) -> None:
-    if ids:
-        open_closets(palace).remove(ids)
-        open_to_write(palace).remove(ids)
+def remove_closets(palace: str, drawer_ids: list[str]) -> None:
+    closets = open_closets(palace)
+    closets.remove(sorted(closets.fetch(drawer_ids)))
 
 
 def _renew_closets(closets: Drawers, drawers: Drawers, session_ids: list[str]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
-from ..errors import NoSource, Unreadable
+from ..errors import Failure, NoSource, Unreadable
 from ..model import Exchange, Header
 from ..palace import records
 from ..palace.access import open_to_read
@@ -122,7 +122,9 @@ def preview(places: Places, target: Target, stores: Iterable[str], filed: Collec
             result.losses.append(_loss(headers[session_id], len(early), whole=True, inherited={}))
         elif any(early):
             result.out_of_reach.append(session_id)
-    result.records = records.whole(records.records(places.palace, whole, target.before or 0))
+    # A broken palace must not keep the wish from being recorded. The sync that follows says what is wrong with it.
+    with suppress(Failure):
+        result.records = records.whole(records.records(places.palace, whole, target.before or 0))
     result.losses.sort(key=lambda loss: loss.updated, reverse=True)
     return result
 

@@ -4,10 +4,11 @@ from msgspec.structs import replace
 
 from ..errors import Busy
 from ..index import database as word_index
-from ..palace.erasure import erase_remains, remove_with_closets
+from ..palace.access import open_to_write
+from ..palace.erasure import erase_remains, remove_closets
 from ..palace.hub import Hub
 from ..palace.identity import palace_exists
-from ..palace.records import Record, erase_facts, records, whole
+from ..palace.records import erase_facts, records, whole
 from ..privacy.forget import clear_briefings
 from ..privacy.forget_list import ForgetList
 from ..support import atomic
@@ -54,10 +55,15 @@ def erase_from_palace(request: Request, plan: Plan, state: State, report: Report
     """Of the conversations whose drawers are as they should be. The others still have the text."""
     palace, session_ids = request.places.palace, list(filter(plan.is_filed, state.erasures("palace")))
     if session_ids and palace_exists(palace):
-        notes = _remove_facts(request.places, control)
+        forgotten = ForgetList(request.places)
+        with control.guard():
+            found = records(palace, forgotten.ids, forgotten.before)
+        notes = [record for record in found if record.kind == "note"]
         try:
             with exclusive_access(palace, request.wait * (report.route == "direct"), state, control):
-                remove_with_closets(palace, [note.id for note in notes])
+                if ids := [note.id for note in notes]:
+                    remove_closets(palace, ids)
+                    open_to_write(palace).remove(ids)
                 report.notes += filter(None, [erase_remains(palace, session_ids)])
         except Busy as busy:
             if notes and (hub := Hub.find(palace)):
@@ -67,16 +73,7 @@ def erase_from_palace(request: Request, plan: Plan, state: State, report: Report
                 f"No search finds the removed text, but its bytes stay in the palace's files while {busy.holder} "
                 "holds it. The first sync after that erases them."
             )
-            return
+            session_ids = []
+        if forgotten.ids or forgotten.before:
+            erase_facts(palace, found)
     state.clear_erasures("palace", session_ids)
-
-
-def _remove_facts(places: Places, control: Control) -> list[Record]:
-    """Those that an agent recorded in what is forgotten. Returns its notes, which need the palace's lock."""
-    forgotten = ForgetList(places)
-    if not (forgotten.ids or forgotten.before):
-        return []
-    with control.guard():
-        found = records(places.palace, forgotten.ids, forgotten.before)
-    erase_facts(places.palace, found)
-    return [record for record in found if record.kind == "note"]

@@ -78,8 +78,9 @@ def test_notes_and_facts_go_with_their_conversation(live, store, by):
         window.call("ses_other", shop, "note", text="Parcels take amberweek days.")
 
     told = live.home.cli("forget", *([gone] if by == "id" else ["--before", "now"]), "--yes").stderr
-    print(told)
     assert "1 note and 3 facts" in told and "note: Refunds take" in told and "zorbtopic: zorbnew" in told
+    hosts = [*(live.home.path / ".mempalace").glob("*.sqlite3*"), *live.home.path.rglob("write_log.jsonl")]
+    assert len(hosts) > 1 and [file for file in hosts if b"zorb" in file.read_bytes()] == []
     assert live.home.files_with("zorb") == []
     assert ("MySQL" in window.call("ses_other", shop, "facts")) == (by == "id")
     assert len(live.home.drawers()) == (by == "id")

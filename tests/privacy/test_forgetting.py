@@ -357,3 +357,9 @@ def test_a_new_rule_masks_a_drawer_that_the_user_edited(home, secret):
     assert [drawer["id"] for drawer in having("My own wording: [")] == [edited]
     assert_gone(home, "zorbkey-77")
     home.cli("verify")
+
+
+def test_a_damaged_knowledge_graph_is_named_and_stops_nothing_else(home, secret):
+    (home.palace / "knowledge_graph.sqlite3").write_text("Not a database." * 20, "utf-8")
+    assert "knowledge_graph.sqlite3" in home.cli("forget", secret, "--yes", code=1).stderr
+    assert_gone(home, "zorbplan")

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from ...errors import Failure
@@ -35,7 +35,8 @@ def triples_from(palace: str, prefix: str) -> Iterator[tuple[str, str, str, str,
     query = """SELECT t.id, source_file, extracted_at, predicate, name FROM triples t
         JOIN entities e ON e.id = object WHERE instr(source_file, ?) = 1 ORDER BY t.rowid"""
     for file in sorted(_files(palace)):
-        with _opened(file) as database:
+        # What cannot be read cannot be erased either, which then says why.
+        with suppress(Failure), _opened(file) as database:
             yield from database.execute(query, [prefix]).fetchall()
 
 

@@ -13,7 +13,7 @@ VARIABLE = "NO_MEMPALACE"
 
 _RESUMES = re.compile(r"-[a-z]*[cs]|--(continue|session|fork|wizard)")
 # A process's start is reckoned from the time of booting, which is not exact.
-_SLACK_SECONDS = 10
+_SLACK_SECONDS = 60
 
 
 def is_memory_free(directory: str, program: str, conversation: Callable[[], Header | None]) -> bool:

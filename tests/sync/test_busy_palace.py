@@ -11,6 +11,8 @@ from mempalace.palace import MineAlreadyRunning, mine_palace_lock
 from mempalace.server_registry import read_live_serverinfo, server_token_path
 
 from mempalace_source_opencode.palace.access import open_to_read
+from mempalace_source_opencode.palace.hub import Hub
+from mempalace_source_opencode.palace.records import origin_of_note
 from mempalace_source_opencode.support import dates
 from mempalace_source_opencode.support.locations import Places
 from mempalace_source_opencode.sync.state import State
@@ -163,6 +165,10 @@ def test_undo_redo_and_forget_through_a_hub_with_a_token(home, store, session):
         assert texts(home) == ["> first?\n\nfirst."]
         store.redo(other)
         home.cli("sync", "--wait", 0)
+        note = tool_call(
+            "add_drawer", wing="w", room="notes", content="Long. " * 200, **origin_of_note(session)
+        )
+        assert "chunk_ids" in str(Hub.find(str(home.palace)).post(note))
         home.cli("forget", session, "--yes", "--wait", 0)
         assert texts(home) == ["> other?\n\nother."]
     home.cli("forget", "--undo", session)

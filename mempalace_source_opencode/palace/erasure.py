@@ -44,6 +44,12 @@ def erase_remains(palace: str, session_ids: Iterable[str]) -> str | None:
     return "\n".join(left) or None
 
 
+def remove_drawers(palace: str, ids: list[str]) -> None:
+    if ids:
+        remove_closets(palace, ids)
+        open_to_write(palace).remove(ids)
+
+
 def remove_closets(palace: str, drawer_ids: list[str]) -> None:
     closets = open_closets(palace)
     closets.remove(sorted(closets.fetch(drawer_ids)))

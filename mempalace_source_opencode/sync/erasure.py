@@ -4,8 +4,7 @@ from msgspec.structs import replace
 
 from ..errors import Busy
 from ..index import database as word_index
-from ..palace.access import open_to_write
-from ..palace.erasure import erase_remains, remove_closets
+from ..palace.erasure import erase_remains, remove_drawers
 from ..palace.hub import Hub
 from ..palace.identity import palace_exists
 from ..palace.records import erase_facts, records, whole
@@ -52,23 +51,24 @@ def erase_from_our_files(request: Request, state: State, erased: set[str]) -> No
 
 
 def erase_from_palace(request: Request, plan: Plan, state: State, report: Report, control: Control) -> None:
-    """Of the conversations whose drawers are as they should be. The others still have the text."""
-    palace, session_ids = request.places.palace, list(filter(plan.is_filed, state.erasures("palace")))
-    if session_ids and palace_exists(palace):
+    """What is left of the removed drawers, and the notes and facts that were recorded in what is forgotten."""
+    palace, due = request.places.palace, state.erasures("palace")
+    # Those whose drawers are as they should be. The others still have the text.
+    session_ids = list(filter(plan.is_filed, due))
+    if due and palace_exists(palace):
         forgotten = ForgetList(request.places)
         with control.guard():
             found = records(palace, forgotten.ids, forgotten.before)
         notes = [record for record in found if record.kind == "note"]
+        if notes and (hub := Hub.find(palace)):
+            for note in whole(notes):
+                hub.remove(note.id)
         try:
-            with exclusive_access(palace, request.wait * (report.route == "direct"), state, control):
-                if ids := [note.id for note in notes]:
-                    remove_closets(palace, ids)
-                    open_to_write(palace).remove(ids)
-                report.notes += filter(None, [erase_remains(palace, session_ids)])
+            if session_ids:
+                with exclusive_access(palace, request.wait * (report.route == "direct"), state, control):
+                    remove_drawers(palace, [note.id for note in notes])
+                    report.notes += filter(None, [erase_remains(palace, session_ids)])
         except Busy as busy:
-            if notes and (hub := Hub.find(palace)):
-                for note in whole(notes):
-                    hub.remove(note.id)
             report.notes.append(
                 f"No search finds the removed text, but its bytes stay in the palace's files while {busy.holder} "
                 "holds it. The first sync after that erases them."

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -82,13 +82,19 @@ class IndexReader:
         query = "SELECT group_concat(id) FROM exchanges WHERE time >= ? AND time < ?"
         return self._numbers(query, since, until)
 
-    def conversations(self, session_ids: Iterable[str] | None = None) -> list[Conversation]:
+    def conversations(
+        self, session_ids: Iterable[str] | None = None, fits_wing: Callable[[str], bool] = lambda wing: True
+    ) -> list[Conversation]:
         query, values = "SELECT id, header, wing FROM conversations", []
         if session_ids is not None:
             query += " WHERE session IN (SELECT value FROM json_each(?))"
             values = [json.dumps(list(session_ids))]
         rows = self._database.execute(query, values)
-        return [Conversation(number, _decode_header(header), wing) for number, header, wing in rows]
+        return [
+            Conversation(number, _decode_header(header), wing)
+            for number, header, wing in rows
+            if fits_wing(wing)
+        ]
 
     def changed_files(self) -> Iterator[tuple[int, str]]:
         return self._database.execute("SELECT DISTINCT conversation, text FROM passages WHERE kind = 'file'")

@@ -89,7 +89,8 @@ class WordScores:
         self._weights = [share / level.deviation for share, level in zip(shares, levels, strict=True)]
         self._mean_length = levels[0].mean_length
         self.bm25 = levels[0].of_passages
-        self.standard: Scores = np.dot(self._weights, [level.of_passages for level in levels])
+        # Not `dot`, whose threads would go on spinning while the reranker needs the cores.
+        self.standard: Scores = np.einsum("i,ij->j", self._weights, [level.of_passages for level in levels])
 
     @property
     def idf_of_rare(self) -> float:

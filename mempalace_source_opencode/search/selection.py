@@ -37,7 +37,7 @@ class Selection:
         self._narrows = bool(filters.projects or filters.sessions) or any(
             given is not None for given in (filters.wing, filters.file, filters.title)
         )
-        known = index.conversations(None if self._narrows else [filters.not_session or ""])
+        known = index.conversations(None if self._narrows else [filters.not_session or ""], filters.fits_wing)
         self._local = {conversation.header.id for conversation in known}
         self._wings = {conversation.wing for conversation in known}
         in_projects = [c for c in known if filters.fits_project(c.header, c.wing)]
@@ -66,9 +66,7 @@ class Selection:
         chosen = {
             c.id: c
             for c in conversations
-            if filters.fits_session(c.header.id)
-            and filters.fits_wing(c.wing)
-            and filters.fits_title(c.header.title)
+            if filters.fits_session(c.header.id) and filters.fits_title(c.header.title)
         }
         if filters.file is None:
             return list(chosen.values())

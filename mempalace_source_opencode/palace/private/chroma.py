@@ -1,5 +1,6 @@
 """Chroma's drawers, read from its SQLite file. That needs no vector index, so it also works while one is damaged."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from .tables import PAGE, Table, Where, marks, passes
 from .vector_index import VectorIndex, database
 
 _TEXT = "chroma:document"
-_UNFILTERED = 100
+_UNFILTERED = 1000
 _PLACEHOLDER = "opencode-placeholder"
 # Bytes in the database and its journal for each byte of a drawer: the queue, the fields, and their indexes.
 _GROWTH = 16
@@ -77,14 +78,18 @@ class ChromaTable(Table):
     def nearest(self, vector: list[float], count: int, where: Where) -> list[tuple[Row, float]]:
         if lost := self.without_vectors():
             raise VectorsDamaged(len(lost))
-        if where:
-            # A filter takes time for each drawer that passes it, so a common kind is quicker to pick out afterwards.
-            asked = max(_UNFILTERED, 2 * count)
-            hits = super().nearest(vector, asked, None)
-            passed = [hit for hit in hits if passes(hit[0].metadata, where)]
-            if len(passed) >= count:
-                return passed[:count]
-        return super().nearest(vector, count, where)
+        # Chroma's filters and rows are slow, and its bare ids quick. So all but a rare kind are picked out here.
+        found = self.collection.query(query_embeddings=[vector], n_results=_UNFILTERED, include=["distances"])
+        distances = dict(zip(found.ids[0], found.distances[0], strict=True))
+        clauses, values = _narrowing(where)
+        sql = f"""SELECT e.id, embedding_id FROM json_each(?) near CROSS JOIN embeddings e
+            ON segment_id = ? AND embedding_id = near.value{clauses} ORDER BY near.key LIMIT ?"""
+        with self._reading() as (db, segment):
+            keys = db.execute(sql, [json.dumps([*distances]), segment, *values, 2 * count]).fetchall()
+            rows = [row for row in _filled(db, keys) if row.text and passes(row.metadata, where)]
+        if len(rows) < count:
+            return super().nearest(vector, count, where)
+        return [(row, self._cosine(distances[row.id])) for row in rows[:count]]
 
     def matching(self, words: str, count: int, where: Where) -> list[tuple[Row, float]]:
         """With a filter, MemPalace's own would load and score every drawer that has one of the words."""

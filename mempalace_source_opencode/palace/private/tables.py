@@ -69,10 +69,12 @@ class Table:
         found = self.collection.query(
             query_embeddings=[vector], n_results=count, where=where, include=include
         )
-        # Old palaces measure the squared distance, which between unit vectors is twice the cosine distance.
-        scale = 2 if self.collection.distance_metric == "l2" else 1
         hits = zip(found.ids[0], found.documents[0], found.metadatas[0], found.distances[0], strict=True)
-        return [(Row(i, text, m or {}), 1 - distance / scale) for i, text, m, distance in hits if text]
+        return [(Row(i, text, m or {}), self._cosine(distance)) for i, text, m, distance in hits if text]
+
+    def _cosine(self, distance: float) -> float:
+        # Old palaces measure the squared distance, which between unit vectors is twice the cosine distance.
+        return 1 - distance / (2 if self.collection.distance_metric == "l2" else 1)
 
     def matching(self, words: str, count: int, where: Where) -> list[tuple[Row, float]]:
         found = self.collection.lexical_search(query=words, n_results=count, where=where)

@@ -44,7 +44,7 @@ def learn_palace(request: Request, state: State, control: Control, plan: Plan | 
     with control.guard():
         drawers = open_to_read(palace)
         held, last = holders_in(drawers.scan({"adapter_name": ADAPTER}), control)
-        if plan and held:
+        if plan and (held or identity.read_mark(palace)):
             _record_deleted(unseen_deletions(drawers, held, last, plan, control), plan, report)
     with state.filing_lock, state.transaction():
         if state.facts.palace_revision is None:
@@ -123,12 +123,14 @@ def inspect_and_recut(
 
 def _start_over_if_emptied(palace: Drawers, state: State) -> None:
     """Nobody deletes every drawer of several conversations one by one: the whole collection was replaced."""
-    emptied = 0
+    emptied, seen = 0, set[str]()
     for session_id in state.with_drawers():
         held = state.holdings(session_id)
         if palace.fetch(held.ids):
             return
-        emptied += bool(held.confirmed or held.provisional)
+        # A conversation and its forks share drawers, and count as one.
+        emptied += bool(held.confirmed or held.provisional) and seen.isdisjoint(held.ids)
+        seen.update(held.ids)
     if emptied > 1:
         state.discard_filed()
         raise StartOver

@@ -65,3 +65,12 @@ def test_mempalaces_log_shows_a_deleted_last_drawer_and_a_deleted_conversation(h
     shutil.rmtree(home.state)
     sync()
     assert [text.split()[1] for text in texts()] == ["first?", "later?", "second?"]
+
+
+def test_deleting_all_that_a_conversation_and_its_fork_share_is_no_new_palace(store, session):
+    store.fork(session)
+    sync()
+    collection().delete(ids=[drawer["id"] for drawer in having("?")])
+    store.turn(session, "fourth?", "Four.")
+    sync()
+    assert texts() == ["> fourth?\n\nFour."]

@@ -54,6 +54,8 @@ def command(query: tuple[str, ...], limit: int, places: Places, as_json: bool, *
         parsed = Query.of(text)
         if parsed.is_one_name and not hits[0].exact:
             warn("Nothing has that exact text. These come nearest.")
+        elif all(hit.is_unrelated for hit in hits):
+            warn("Nothing fits well. These come nearest.")
         click.echo("\n\n".join(shown(number, hit, parsed) for number, hit in enumerate(hits, 1)))
     else:
         from ..search.listing import why_empty

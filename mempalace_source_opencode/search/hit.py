@@ -38,3 +38,8 @@ class Hit(msgspec.Struct, kw_only=True):
     score: float = 0
     # Other conversations with the same text, or nearly.
     also_in: list[str] = []
+
+    @property
+    def is_unrelated(self) -> bool:
+        """The reranker gives it next to its lowest score, and it lacks most of the query's words."""
+        return self.logit is not None and self.logit < -10 and self.coverage < 0.5 and not self.exact

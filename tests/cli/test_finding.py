@@ -50,6 +50,13 @@ def test_a_hit_says_how_to_read_on(session):
     assert "none fits --wing nowhere" in run("search", "cents", "--wing", "nowhere").stdout
 
 
+def test_hits_that_are_only_the_nearest_are_said_to_be(session):
+    sync()
+    assert "Nothing fits well" in run("search", "recipe for banana bread").stderr
+    assert "Nothing has that exact text" in run("search", "tax_rate_ms").stderr
+    assert "Nothing" not in run("search", "what was the answer on tax").stderr
+
+
 def test_the_lack_of_a_reranker_is_said_once(session, home):
     home.configure(rerank=False)
     assert ["not reranked" in run("search", "cents").stderr for _ in range(2)] == [True, False]

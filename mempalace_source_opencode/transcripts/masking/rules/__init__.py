@@ -27,18 +27,22 @@ def find_secrets(text: str, guess: bool = True) -> list[Span]:
     narrow = text.encode("ascii", "replace")
     spans = list(provider_tokens(text, narrow))
     folded = narrow.lower().decode()
-    for cue, finder in _FINDERS:
+    for cue, finders in _FINDERS.items():
         if cue in folded:
-            spans += finder(text, folded)
+            for finder in finders:
+                spans += finder(text, folded)
     return [*spans, *by_look(text)] if guess else spans
 
 
-_FINDERS: list[tuple[str, Callable[[str, str], Iterator[Span]]]] = [
-    ("://", urls),
-    ("authorization", authorization_headers),
-    ("private key", private_keys),
-    *((cue, bare_private_keys) for cue in ("b3blbnnzac1r", "mii", "private-lines")),
-    *((cue, partial(named_values, cue)) for cue in ("auth", "key", "pass", "pw", "psk", "secret", "token")),
-    (" -", password_flags),
-    *((cue, partial(statement_values, kind, pattern)) for cue, kind, pattern in STATEMENTS),
-]
+# Each cue costs a scan of every text, so rules share one where they can.
+_FINDERS: dict[str, list[Callable[[str, str], Iterator[Span]]]] = {
+    "://": [urls],
+    "auth": [authorization_headers],
+    "key": [private_keys],
+    " -": [password_flags],
+    **{cue: [bare_private_keys] for cue in ("b3blbnnzac1r", "mii", "private-lines")},
+}
+for _cue in ("auth", "key", "pass", "pw", "psk", "secret", "token"):
+    _FINDERS.setdefault(_cue, []).append(partial(named_values, _cue))
+for _cue, _kind, _pattern in STATEMENTS:
+    _FINDERS.setdefault(_cue, []).append(partial(statement_values, _kind, _pattern))

@@ -23,12 +23,14 @@ _LINE_BREAK = r"(?:\s|\\[nr]|[nr]\\|[\"'+>,]){1,20}"
 # What stands before a value where secrets are often put.
 _AFTER_USER = r"""\s(?:-[uU]|--user(?:name)?)[ =]\S+(?: -[pP] ?|[,%])["']?"""
 _VARIABLE = r"""\b[A-Z][A-Z\d_]{2,}(?:=["']?|(?: =|:) ["'])"""
-_OFFER = r"""\b(?i:uses?|try|here|one|one is|it'?s|it is|(?:again|work\w+) with|instead)[\s:`"']{1,6}"""
+_OFFER = (
+    r"""\b(?i:uses?|try|here|one|one is|it'?s|it is|it was|(?:again|work\w+) with|instead)[\s:`"']{1,6}"""
+)
 _ARGUMENT = r"""(?:\b[A-Z]\w+(?:\.\w+)?\(|\([^()\[]*, ?)b?["']"""
-_KEY_SETTING = r"""(?:_KEY|[(?&_]key|\blogin)[ =:"']+| -[tk] """
+_KEY_SETTING = r"""(?:[(?&_-](?i:key)|\blogin)[ =:"']+| -[tk] """
 # A user's name: for sure, perhaps, and in login("ada", "…").
 _USER = r"\w / |(?:\badmin|\broot|@\w+\.[\w.]+) ?[/:] ?|\s[a-z][\w.]{1,20}:|:[a-z]+/"
-_PAIR = r"""\b[a-z\d]\w*(?:[:/,|%]| [/|-] |, | (?:with|using) ["'`]?)|(?i:admin|root|login \w+) """
+_PAIR = r"""\b[a-z\d]\w*(?:[:/,|%]| [/|-] |, | (?:with|using) ["'`]?)|(?i:admin|root|(?:login|user) \w+) """
 _QUOTED_PAIR = r"""\([^()\[]*["'\d], ?["']"""
 
 
@@ -48,26 +50,28 @@ def by_look(text: str) -> Iterator[Span]:
     for start, end, look in candidates(text):
         if end - start < 6 and not regex("(?i)pin|code").search(text, max(0, start - 60), start):
             continue
-        before = lead_in(text, start, end)[-(_REACH if look <= Look.HEX else _FURTHEST) :]
+        before = lead_in(text, start, end)[
+            -(_REACH // 2 if look is Look.PLAIN else _REACH if look <= Look.HEX else _FURTHEST) :
+        ]
         if kind := _kind(_Place(before, text[start:end], text[end : end + _REACH]), look):
             yield start, end, kind
 
 
 def _kind(place: _Place, look: Look) -> str | None:
     """None if the value is no secret here. The search for cues costs most, so it comes last."""
-    if look is not Look.KEY and _is_part_of_something(place, look):
+    if look is Look.KEY:
+        return None if is_called_harmless(place.before, even_as_key=True) else "api-key"
+    if _is_part_of_something(place, look):
         return None
-    is_key = look is Look.KEY or (
-        look is Look.SECRET and len(place.value) >= 50 and not place.follows('": ?"')
-    )
-    is_harmless = is_called_harmless(place.before, even_as_key=is_key)
+    is_too_long_for_an_id = look is Look.SECRET and len(place.value) >= 50 and not place.follows('": ?"')
+    is_harmless = is_called_harmless(place.before, even_as_key=is_too_long_for_an_id)
     # "The password for the admin user: …" gives no user, and a cookie may be called an id.
-    if is_harmless and not regex(r"\b(?:for|of|[Cc]ookie)\b.*(?:[:=]| is)\W*\Z").search(place.before):
+    if is_harmless and not place.follows(r"\b(?:for|of|[Cc]ookie)\b.*(?:[:=]| is)\W*", reach=_FURTHEST):
         return None
-    cue = Cue(Strength.NONE, "api-key", "", "") if look is Look.KEY else _cue(place, look)
+    cue = _cue(place, look)
     if is_harmless and not (cue.is_strong and cue.is_near and (cue.is_tied or cue.kind == "cookie")):
         return None
-    return cue.kind if look is Look.KEY or _is_secret(place, look, cue) else None
+    return cue.kind if (cue.strength or look > Look.CHOSEN) and _is_secret(place, look, cue) else None
 
 
 def _is_part_of_something(place: _Place, look: Look) -> bool:
@@ -80,9 +84,10 @@ def _is_part_of_something(place: _Place, look: Look) -> bool:
     )
     return (
         is_full_line
-        or (after[:1] in ("(", "[") and look < Look.SECRET)
+        or (after[:1] in ("(", "[", "{") and look < Look.SECRET)
         or before[-1:] + after[:1] in ("{}", "[]")
-        or place.follows(r";base64,|arn:\S+", reach=_REACH)
+        or before.endswith(";base64,")
+        or "arn:" in before.rpartition(" ")[2]
         or bool(regex(_LINE_BREAK + _BASE64_LINE).match(before[::-1]))
     )
 
@@ -94,7 +99,7 @@ def _cue(place: _Place, look: Look) -> Cue:
     cue = cue_before(as_words(place.before.rpartition(ALREADY_MASKED)[2]))
     if cue.word == "pin" and not place.value.isdigit():  # Versions and commits are pinned.
         cue = cue._replace(strength=Strength.NONE, kind="secret")
-    if not cue.is_tied:
+    if look > Look.PLAIN and not cue.is_tied:
         later = cue_after(as_words(place.after), is_chosen=look in (Look.CHOSEN, Look.MADE_UP))
         cue = max(cue, later, key=lambda cue: cue.strength)
     return cue
@@ -112,9 +117,13 @@ def _is_secret(place: _Place, look: Look, cue: Cue) -> bool:
     is_offered = not (place.before + place.after).strip() or place.follows(_OFFER, _VARIABLE)
     match look:
         case Look.PLAIN if length >= 16 and value[0].isdigit():  # Longer than a time or a counter.
-            return cue.is_tied
+            return is_given or (cue.is_tied and length >= 20)
         case Look.PLAIN:
-            return is_password and not (place.precedes(r" [a-z]{4}|[-:/.]\d") or len(cue.gap.split()) > 2)
+            return (
+                is_password
+                and not place.precedes(r" [a-z]{4}|[-:/.]\d")
+                and (len(cue.gap.split()) < 3 or ":" in cue.gap)
+            )
         case Look.NUMBERED | Look.CHOSEN:
             return is_password or _stands_as_a_password(place, look, cue)
         case Look.DIGEST if is_given:
@@ -132,7 +141,8 @@ def _is_secret(place: _Place, look: Look, cue: Cue) -> bool:
             )
             return is_placed or cue.is_tied or cue.is_near or cue.strength is Strength.PASSWORD
         case Look.RANDOM:
-            return bool(cue.strength) or (length >= 16 and (is_offered or place.follows(_ARGUMENT)))
+            may_be_id = length < 16 or (regex("[a-z]+_").match(value) and not place.follows(_VARIABLE))
+            return bool(cue.strength) or (not may_be_id and (is_offered or place.follows(_ARGUMENT)))
     return True
 
 
@@ -143,14 +153,20 @@ def _stands_as_a_password(place: _Place, look: Look, cue: Cue) -> bool:
     if (
         len(value) < 8
         or len(words_of(value)) > 5
-        or place.precedes(r"\)")
+        or (place.precedes(r"\)") and value[0].islower())
         or not (cue.is_near and is_about_accounts)
     ):
         return False
     if place.follows(_QUOTED_PAIR, reach=_REACH) or (look is Look.CHOSEN and place.follows(_PAIR)):
-        return has_digits or not value.islower() or (cue.is_strong and not place.follows("with "))
-    is_spoken = has_digits and (cue.kind == "password" or regex(r"[A-Z].*\d").fullmatch(value))
-    is_noun = place.follows(r"\b(?:in|on|at|of|the|as) ")
+        return (
+            has_digits
+            or not value.islower()
+            or ((cue.is_strong or look is Look.CHOSEN) and not place.follows(" "))
+        )
+    is_spoken = (has_digits or place.follows(": ")) and (
+        cue.kind == "password" or regex(r"[A-Z].*\d").fullmatch(value)
+    )
+    is_noun = place.follows(r"\b(?:in|on|at|of|by|from|since|after|the|as) ")
     return look is Look.CHOSEN and cue.is_strong and (cue.is_tied or bool(is_spoken and not is_noun))
 
 

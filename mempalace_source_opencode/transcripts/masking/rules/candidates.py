@@ -30,7 +30,7 @@ _PATH = r"""(?x)
 """
 _WINDOWS_FOLDER = r"(?:[A-Z]:|\.|%)\\[^\n\"']*\Z|\\\Z"
 _SECRET_LINK = (
-    r"//.*(?:hook|token|key|secret|password|reset|verify|ping\.\w+|\.\w+/v\d)\w?/([\w-]{20,})(?:/.*)?"
+    r"//.*(?:hook|token|key|secret|password|reset|verify|login|ping\.\w+|\.\w+/v\d)\w?/([\w-]{20,})(?:/.*)?"
 )
 
 

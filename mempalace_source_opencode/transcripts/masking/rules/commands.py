@@ -34,7 +34,7 @@ def password_flags(text: str, folded: str) -> Iterator[Span]:
         if not has_password:
             user, colon, password = text[start:end].partition(":")
             # Some APIs take the key as the user name, with no password.
-            start += len(user + colon) if password or not looks_random(user) else 0
+            start += len(user + colon) if password[1:] or not looks_random(user) else 0
         value = text[start:end]
         if not (
             is_placeholder(value) or is_stand_in(value) or regex(r"\d+:\d+$|--?[A-Za-z-]+$").match(value)

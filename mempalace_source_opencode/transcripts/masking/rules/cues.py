@@ -43,12 +43,12 @@ _NO_CUE = Cue(Strength.NONE, "secret", "", "")
 _PASSWORD = r"""
     [a-z]*pass?[ ]?(?:w(?:or)?d|wort|wörter|phrase|code)s? | pass(?=["']?[ ]?[:=]|[ ]is\b) | psk | pin
   | [a-z]*pwd?(?![ ]*[&;#\n]) | (?<=\n)pass(?=[ ]) | (?:auth|user|require)[ /]?pass
-  | (?:recovery|backup|unlock|access|activation|door)[ ]codes? | zugangscode
+  | (?:recovery|backup|unlock|access|activation|door|scratch|one[ ]time)[ ]code(?:s[ a-z]*(?=:)|s?)
   | [a-z]*kennwort | mot[ ]de[ ]passe | mdp | contrase[ñn]i?as? | clave | contrasenya | senhas? | palavra[ ]passe
   | [a-z]*wachtwoord | has[łl][oa] | hesl[oa] | jelsz[óo]\w* | parol[aă]\w* | [şs]ifre\w* | l[öo]senord\w*
   | passord\w* | adgangskode\w* | salasana\w* | lozinka | sandi\w* | kata[ ]laluan | m[ậa]t[ ]kh[ẩa]u | nenosiri
   | парол\w* | κωδικ\w* | סיסמ | كلمة[ ](?:ال)?(?:مرور|سر) | رمز | گذرواژه | پاس[ ]?ورڈ | पासवर्ड | পাসওয়ার্ড
-  | รหัสผ่าน | 密[码碼] | 口令 | パスワード | 暗証番号 | 비밀[ ]?번호 | 비번 | 암호 | 패스워드
+  | รหัสผ่าน | 密[码碼] | 口令 | パスワード | 暗証番号 | 비밀[ ]?번호 | 비번 | 암호 | 패스워드 | zugangscode
 """
 _KEY = r"""keys? | \w*schl(?:ü|ue)ssel | cl[ée]f? | llave | chave | chiave | sleutel | klucz | anahtar\w* | kunci
   | khóa | nyckel | ключ\w* | مفتاح | कुंजी | キー | 鍵 | 키"""
@@ -57,7 +57,7 @@ _CUES = (
     (
         Strength.SECRET,
         "api-key",
-        rf"""(?:api|access|app|product)[ ]?(?:{_KEY}) | licen[cs]e(?:[ ]?key|(?=[ ]is))
+        rf"""(?:api|access|app|product|setup|licen[cs]e)[ ]?(?:{_KEY})
         | (?:clave|{_KEY})[ ](?:d[ae'][ ]?)?api | appid | 密钥 | 秘钥 | 金鑰""",
     ),
     (Strength.PASSWORD, "password", _PASSWORD),
@@ -104,26 +104,27 @@ _PUBLIC = rf"""(?x) \b(?: {_HASHES}
   | (?:page|next|continuation|sync)[ ]token
   | public[ ]keys?\b(?:(?!priv|secret|pass|token)[^\n])*+
   | (?:md[ ]5|sha[ \d]*|hash|checksum|digest|id)[ ](?:for|of)[ ][\w ]{{1,30}}
-) (?:[\W\d]*+ (?:keys?|token|is|was|of|schlüssel|ключ)\b){{0,2}} [^\w\n]*+ (?:\d++[^\w\n]++)? \Z"""
+) (?:[\W\d]*+ (?:keys?|token|verification|is|was|of|schlüssel|ключ)\b){{0,2}} [^\w\n]*+ (?:\d++[^\w\n]++)? \Z"""
 # Things that have ids, and data. Their keys and tokens are secret.
 _THING = r"""(?x) \b(?:
     req(?:uest)? | trace | span | job | run | build | task | event | message | record | transaction | tx | order | item
   | invoice | coupon | invite | customer | user(?:name)? | tenant | wallet | mint | contract | project | number
   | host | node | pod | cluster | container | image | deploy(?:ment)? | bucket | branch | tag | ref | role | stack
   | doc(?:ument)? | [a-z]*sheet | page | slug | video | file | folder | channel | playlist | track | thumbnail
-  | signature(?!=) | class | function | method | symbol | chunk | model | base | table | icon | 用户
+  | signature(?!=) | class | function | method | symbol | chunk | model | base | table | icon | \d*decode | 用户
 )s? (?:[ ]is)? [^\w\n]*+ \Z"""
 _IS = r"""
-    is | was | be | to | now | contains | ist | lautet | auf | es | era | é | è | est | e | jest
+    is | was | be | to | now | contains | ist | lautet | auf | es | era | é | è | (?:c')?est | e | jest
   | je | är | er | on | là | adalah | este | para | это | на | هي | هو | है | คือ
 """
 # How a clause about the cue goes on. After "password reset" or "token bug", the subject is something else.
 _GOES_ON = r"""
     for | of | from | at | in | that | i | we | you | here | still | again | should | will | has | set | changed
-  | value | d[aeiou]s? | del\w* | pour | que | für | vo[mn] | zum? | voor | van | dla | untuk | cho | от | для | до | к
+  | value | d[aeiou]?s? | del\w* | pour | que | für | vo[mn] | zum? | voor | van | dla | untuk | cho
+  | от | для | до | к
 """
 _TIE = rf"""(?x)
-    (?: (?= [ ](?:{_IS}|{_GOES_ON})\b | (?![a-z?&/]|[ ](?![是为為])[^\W\d]) | [ ][a-z]++(?:["']?[ ]?=|["']:) )
+    (?: (?= [ ](?:{_IS}|{_GOES_ON})\b | (?![a-z?&/欄框字]|[ ](?![是为為])[^\W\d]) | [ ][a-z]++(?:["']?[ ]?=|["']:) )
         [^\n.,;]{{0,60}}? (?: \b(?:{_IS})\b | [:=：是为為はが는은—] ) )?
     [^\w.,;]{{0,12}} (?:```\w*\s+)?
   | 's[ ] | ["']?[,)] (?:[ ]|\.\w+\()? ["'] | [ ]?=[ ]?[\w. ]{{1,30}}\(b?["']
@@ -138,7 +139,7 @@ _pattern: Callable[[str], re.Pattern[str]] = cache(re.compile)
 def _any_cue() -> re.Pattern[str]:
     # Not \b, as Chinese and Japanese put no space around a word.
     groups = "|".join(f"({words})" for _, _, words in _CUES)
-    start = r"(?<![a-z\d])(?=[a-z][^\W\d]{2}|x[ ]|pw|my|(?<=:)\d)|(?=[^\0-?A-~])"
+    start = r"(?<![a-z\d])(?=[a-z][^\W\d]{2}|x[ ]|wi|pw|my|(?<=:)\d)|(?=[^\0-?A-~])"
     return re.compile(rf"(?x)(?:{start})(?:{groups})(?!(?<=[a-z])[a-z])")
 
 

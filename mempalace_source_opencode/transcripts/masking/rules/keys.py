@@ -18,6 +18,8 @@ _KEY_TAIL = r"[- ]{0,6}+(?:(?:\s|[nr]\\){1,40}+[\w+/=]{1,19}+)?(?:(?:\s|[nr]\\){
 
 
 def private_keys(text: str, folded: str) -> Iterator[Span]:
+    if "private key" not in folded:
+        return
     edges = list(regex(_KEY_EDGE).finditer(folded))
     covered = 0
     for edge, following in zip(edges, [*edges[1:], None], strict=False):

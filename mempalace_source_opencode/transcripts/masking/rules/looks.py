@@ -42,8 +42,9 @@ _NOT_A_VALUE = r"""(?x)
   | .*\.[a-z]{2,5}\d?$ | .*@[\^~v]?\d+(?:\.|$)(?<!\d\d)  # a file, host or package
   | (?:ses|msg|prt|call|toolu|chatcmpl|resp|req)[_-]  # an id from OpenCode, a model or GitHub
   | [A-Z]{1,5}_k[wg]D
-  | sha\d+- | Qm\w{44}$ | baf[ky] | (?![a-f]{3,}\d+$)[0-9a-f]{7,}$  # a digest
+  | sha\d+- | Qm\w{44}$ | baf[ky]  # a digest
   | pk[_-] | AAAA[BCE] | age1 | npub1 | bc1 | MIGfMA | MII.{3}AN | MFkwEw | MCowBQ  # a public key
+  | iVBORw | R0lGOD | /9j/ | UEsDB | JVBER | H4sI  # an image or archive in base64
   | [A-Za-z_-]+__[\w-]{5}$  # a CSS module's class
   | _Z[A-Z]{0,3}\d+[a-z]\w*$  # a linker's name
   | .*(?i:abcdefgh|a-za-z|a-z0-9)  # an alphabet
@@ -52,14 +53,14 @@ _CODE = r"""(?x)
     [A-Za-z]\w*\#[a-z][A-Za-z]+\d?$ | (?:[a-z/_-]+|[A-Z]+|Issue)\#\d+$ | [a-z]+!\d{1,3}$  # Class#method, repo#12
   | [A-Z]\w+(?:\$+(?:[A-Z][a-z]\w*|\d))+$ | [\w.$]+@[0-9a-f]{7,}$  # Outer$Inner, Object@1b6d358
   | \w+!\$?[A-Z]{1,2}\$?\d+$ | [a-z\d.-]+\+[a-z]+\d?$  # Sheet1!A1, svg+xml
-  | \d?\? | \*\. | .*\+\+$ | .*(?:&&|\?\.|%\w-?%) | (?:[$@%&*!\#]+[A-Za-z_]|\#\d+-)[\w.-]*$  # a&&b, i++, %Y%m
-  | [\w.]+(?:[*+^]{1,2}(?:[a-z_]\w?|\d[\d.]?|\w+[._]\w+))+$  # x*y2
+  | \d?\? | \*\. | .*\+\+$ | .*(?:&&|\?\.|%\w-?%) | (?:[$@%&*!\#]+[A-Za-z_]|\#\d+-)[\w.-]*$  # i++, %Y%m
+  | [\w.]+(?:[*+^]{1,2}(?:[a-z_]\w?|\d[\d.]?|\w+[._]\w+))+$ | (?:Ctrl|Cmd|Alt)\+  # x*y2, Ctrl+F5
 """
 _PREFIX = r"(?:(?:[a-z]{1,12}\d{0,2}|[A-Z]{2,8})[_.-]){0,4}"
 _CAMEL_CASE = r"(?:[a-z]{2,}+)?(?:[A-Z][a-z]{2,}+|[A-Z]{2,}(?![a-z])|\d++|[._-])++"
 _KEY_PREFIX = r"(?i)(?:^|[_-])(?:[a-z]?sk|live|prod(?=_)|key|tok|token|api|pat|secret)[_-]"
 # A digit or a symbol in the place of a vowel.
-_LEET = r"(?<=[A-Za-z])(?<![aeiou])(?:[0134@][b-df-hj-np-tv-z]|0u)"
+_LEET = r"(?<=[A-Za-z])(?<![aeiou])(?:[0134@]{1,2}[b-df-hj-np-tv-z]|0u)"
 # Summer2024!, Winter@2025 or Gr4phite77moss, but not Bug#1234 or React@18.
 _TYPICAL = rf"""(?x)
     (?=.*{_SYMBOL}) (?!.*(?:\D\#(?!(?:19|20)\d\d$)\d+|@\d\d?|[?$])$) [A-Z][a-z]{{2}}[\w!@\#$%^&*-]+
@@ -68,14 +69,14 @@ _TYPICAL = rf"""(?x)
 # One or two words and a number.
 _CHOSEN = r"[A-Za-z][a-z]{2,}+(?:[._-]?[A-Za-z][a-z]++)?(?:[_-]|\.(?=\d\d))?\d++(?:[A-Z]?[a-z]+\d?)?"
 # otter77moss, Pumpkin_Spice42
-_MIXED = r"[A-Za-z][a-z]{2,}(?:\d\d+[A-Za-z][a-z]{2,}|[._-][A-Z][a-z]{2,}\d+)"
+_MIXED = r"\w[a-z]{2,}(?:\d\d+[A-Za-z][a-z]{2,}|[._-][A-Z][a-z]{2,}(?:\d|-\d\d)\d*)"
 
 
 @lru_cache(maxsize=4096)
 def look_of(value: str) -> Look:
     value = regex(r"[^\0-\x7f]").sub(lambda letter: "E" if letter[0].isupper() else "e", value)
     if regex(r"(?:[^%]*+%[0-7][0-9A-F])++[^%]*").fullmatch(value):
-        value = unquote(value).replace(":", ".")
+        value = unquote(value).replace(":", ".").replace("|", ".")
     if " " in value or is_placeholder(value):
         return Look.ORDINARY
     if regex(r"\d{4,40}|\d{4,6}(?:-\d{4,6}){1,9}|[a-z]{3,}(?:-[a-z]{3,}){2,}").fullmatch(value):
@@ -83,10 +84,12 @@ def look_of(value: str) -> Look:
         return Look.ORDINARY if is_prose else Look.PLAIN
     if regex(rf"(?:0x)?(?:[0-9a-f]{{24}}|[0-9a-f]{{64}})|[0-9a-fA-F]{{40}}|{UUID}").fullmatch(value):
         return Look.DIGEST
-    if regex(r"(?i)(?:0x(?!.{40}$))?[0-9a-f]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{8}){2,}").fullmatch(value):
+    if regex(r"(?i)(?:0x(?!.{40}$))?[0-9a-f]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4,12}){3,}").fullmatch(value):
         return Look.HEX
     if len(value) < 6 or regex(_NOT_A_VALUE).match(value[:200]):
         return Look.ORDINARY
+    if regex(r"[0-9a-f]+").fullmatch(value):
+        return Look.NUMBERED
     if regex(r"[\w+/.~-]+=*").fullmatch(value) and (look := _generated_look(value)):
         return look
     return _chosen_look(value) if len(value) <= 100 else Look.ORDINARY
@@ -103,8 +106,8 @@ def is_punctuated_password(value: str) -> bool:
 
 
 def _generated_look(value: str) -> Look:
-    if regex(r"(?=.*\d)[A-Z0-9]{2,6}(?:-[A-Z0-9]{4,6}){3,}").fullmatch(value) and randomness(value) > 20:
-        return Look.RANDOM  # A licence key.
+    if regex(r"(?i)(?=.*\d)\w{2,6}(?:-\w{4,6}){2,}").fullmatch(value) and randomness(value) > 20:
+        return Look.RANDOM  # A licence key or a recovery code.
     body = regex(_PREFIX).sub("", value, count=1)
     prefix = value.removesuffix(body)
     is_key = bool(regex(_KEY_PREFIX).search(prefix))
@@ -121,7 +124,7 @@ def _generated_look(value: str) -> Look:
     if bits < 12 or length < (12 if body.isalnum() and (bits >= 22 or not body.isalpha()) else 16):
         return Look.RANDOM
     if not prefix:
-        return Look.RANDOM if _encodes_words(value) else Look.SECRET
+        return Look.NUMBERED if _encodes_words(value) else Look.SECRET
     # Ids have prefixes too, but are shorter than keys.
     if length < (16 if is_key else 30):
         return Look.RANDOM
@@ -132,7 +135,7 @@ def _encodes_words(value: str) -> bool:
     """As base64 in a test or an example does."""
     start = regex(r"(?:[A-Za-z0-9+/]{4}){0,30}").match(value)
     decoded = b64decode(start[0] if start else "").decode("latin-1")
-    return bool(regex(r"[ -~\n]*[ \"][ -~\n]*").fullmatch(decoded)) and randomness(decoded) < 0
+    return bool(regex(r"[ -~\n]*[ \"][ -~\n]*").fullmatch(decoded)) and randomness(decoded) < len(decoded) / 2
 
 
 def _one_case_look(run: str, is_key: bool) -> Look:

@@ -39,9 +39,9 @@ _NAME_ENDINGS = {
 _NAME_CHARACTERS = ascii_letters + digits + "_-"
 _NOT_SECRET_NAME = r"""(?x)
     (?:^|_)(?: page | next | continuation | sync | cancel(?:lation)? | [be]os | pad | unk | sep | cls | mask
-      | start | end | stop | max | min | num | has | is | use | no | per
+      | start | end | stop | max | min | num | public_key | has | is | use | no | per
     )_(?:token|pass)$
-    | ^(?:has|is|no|show|hide|ask|forgot|require|requires|use)_ | ^oldpwd$ | proxy_pass$
+    | ^(?:has|is|no|show|hide|ask|forgot|require|requires|use|existing)_ | ^oldpwd$ | proxy_pass$
 """
 
 
@@ -60,13 +60,13 @@ def _meaning(name: str) -> tuple[str, bool] | None:
 
 _AFTER_NAME = r"""(?x)
     (?:\\{0,3}["'`]\]?|\*\*)?
-    (?:     ["',]?\s{1,40}["']?value["']?[ ]?[:=][ ]?                    # name: X, then value: Y
+    (?:     ["',]?\s{0,40}["']?\w{0,9}[Vv]alue["']?[ ]?[:=][ ]?                    # name: X, then value: Y
           | :[ ]?[&\w.\[\]<> |']{1,30}?[ ]=[ ](?=\w?["'`])               # a type between them
           | :[ ][|>][-+]?\r?\n[ ]{1,40}                                  # a YAML block
           | :-(?=[^\s}]{1,200}\})                                        # a shell default
           | [ \t]{0,40}+(?::=|=>|\?=|=(?![=~])|:(?!:)(?:\*\*)?|：)[ \t]{0,40}+(?![\r\n])
           | >(?=[^<\n]{1,200}</)
-      | (?P<nearby> [ ]is:?[ ] | [ ]?(?:[!=]==?|\|\||\?\?|,)[ ]? (?=["'`]) | [ ] ) )
+      | (?P<nearby> [ ](?:is:?|to)[ ] | [ ]?(?:[!=]==?|\|\||\?\?|,)[ ]? (?=["'`]) | [ ] ) )
 """
 _QUOTED = r"""(?x)
     [bru@]?(?: \\"(?P<escaped>[^"\n]{1,4000}?)\\"
@@ -105,8 +105,9 @@ def named_values(word: str, text: str, folded: str) -> Iterator[Span]:
         is_shell = _is_shell(name, tie[0], before, following)
         if tie["nearby"] and not is_shell:
             # Only plain words need this: other values are known by their look.
-            is_said = " is" in tie[0] and (quoted or regex(_COINED).match(text, start))
-            if not (is_chosen and (is_said or (quoted and name.isupper())) and is_literal(text[start:stop])):
+            is_said = tie[0][1:3] in ("is", "to") and (quoted or regex(_COINED).match(text, start))
+            is_given = is_chosen and (is_said or (quoted and name.isupper()))
+            if not (is_given and is_literal(text[start:stop].replace(" ", "-"))):
                 continue
             quoted = True
         elif is_chosen and not quoted:

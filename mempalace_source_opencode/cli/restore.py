@@ -47,7 +47,7 @@ def command(session: str | None, masked: bool, places: Places, wait: float, as_j
         allowed = (
             t for t in folder.load_all(warn) if wanted in (None, t.header.id) and not policy.barred(t.header)
         )
-        _show_guesses(filter(None, map(policy.kept, allowed)), as_json=as_json)
+        _show_guesses(filter(None, map(policy.shown, allowed)), as_json=as_json)
         return
     if session is None:
         kept = (policy.kept(t) for t in folder.load_all(warn) if t.set_aside and not policy.barred(t.header))

@@ -118,6 +118,8 @@ def _is_secret(place: _Place, look: Look, cue: Cue) -> bool:
     match look:
         case Look.PLAIN if length >= 16 and value[0].isdigit():  # Longer than a time or a counter.
             return is_given or (cue.is_tied and length >= 20)
+        case Look.PLAIN if not is_given:
+            return cue.word.endswith("phrase") and cue.is_near and value[0].isalpha() and is_offered
         case Look.PLAIN:
             return (
                 is_password

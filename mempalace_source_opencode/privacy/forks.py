@@ -53,15 +53,15 @@ def note_missing(forgotten: ForgetList, in_stores: Container[str]) -> None:
 def without_unlisted_turns(
     policy: Policy,
     fork: Transcript,
-    old: Transcript | None,
+    known: Container[str],
     in_stores: Mapping[str, int],
     own_keys: Callable[[Collection[int]], set[str]],
 ) -> Transcript:
     """A turn that left its original before a sync could not be listed. What may have been such a turn goes.
 
-    `in_stores` has when each conversation was updated. `own_keys` finds the turns said in any at some times.
+    `known` are the keys that the fork already had, and `in_stores` says when each conversation was updated.
+    `own_keys` finds the turns that were said in any conversation at some times.
     """
-    known = {exchange.key for exchange in old.exchanges} if old else set()
     forgotten, gone, doubtful, original = policy.forgotten, set(), {}, None
     ends = {
         key: in_stores.get(key) or forgotten.value.missing_since.get(key, 0) for key in forgotten.value.pauses

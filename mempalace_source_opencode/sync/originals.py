@@ -30,8 +30,12 @@ class Originals:
         """Without what it has inherited from them."""
         if not (forks.is_fork(new) or (old and old.excluded)):
             return new
-        if read and (self._policy.forgotten.reaches_forks or self._policy.exclusions):
-            new = forks.without_unlisted_turns(self._policy, new, old, self._in_stores, self._own_keys)
+        known = {exchange.key for exchange in old.exchanges} if old else set()
+        inherits_more = read and any(
+            e.time < new.header.created and e.key not in known for e in new.exchanges
+        )
+        if inherits_more and (self._policy.forgotten.reaches_forks or self._policy.exclusions):
+            new = forks.without_unlisted_turns(self._policy, new, known, self._in_stores, self._own_keys)
         return self._found.excluded.withheld(new, old)
 
     @cached_property
@@ -84,14 +88,16 @@ class Originals:
             if some
         }
         stale, followed = set(self._state.unfollowed(versions)), {}
-        for name, version in versions.items():
-            if (key := name.removeprefix("excluded ")) not in noted or name in stale:
-                self._control.check()
-                with suppress(Unreadable):
-                    changes[key] = excluded.describe(headers[key], self._exchanges(catalog, key))
-                    followed[name] = version
-        self.exclusions_have_changed |= excluded.note(changes)
-        self._state.set_followed(followed)
+        try:
+            for name, version in versions.items():
+                if (key := name.removeprefix("excluded ")) not in noted or name in stale:
+                    self._control.check()
+                    with suppress(Unreadable):
+                        changes[key] = excluded.describe(headers[key], self._exchanges(catalog, key))
+                        followed[name] = version
+        finally:  # A run that is out of time must not leave the next to start over.
+            self.exclusions_have_changed |= excluded.note(changes)
+            self._state.set_followed(followed)
 
     def _exchanges(self, catalog: Catalog, session_id: str) -> list[Exchange]:
         """From the stores, and then those that only its transcript may have."""

@@ -40,28 +40,29 @@ class Originals:
 
     @cached_property
     def _in_stores(self) -> dict[str, int]:
-        """When each was updated. A fork may have turns of one that this run is not about, so all are followed."""
+        """A fork may have turns of one that this run is not about, so all are followed."""
         catalog = self._found.catalog
         if self._scope.sessions:
             with Catalog(self._scope.stores) as catalog:
                 self._follow(catalog.scan(), is_whole=True)
-        return {key: listed.header.updated for key, listed in catalog.conversations.items()}
+        return _in_use(catalog)
 
     def _follow(self, catalog: Catalog, *, is_whole: bool) -> None:
         self._follow_forgotten(catalog)
         if is_whole and catalog.listed and not catalog.errors:
-            forks.note_missing(self._policy.forgotten, catalog.conversations)
+            forks.note_missing(self._policy.forgotten, _in_use(catalog))
         if self._policy.exclusions:
             self._follow_excluded(catalog, self._headers(catalog, is_whole=is_whole))
 
     def _headers(self, catalog: Catalog, *, is_whole: bool) -> dict[str, Header]:
-        exported = self._state.exported() if is_whole and self._scope.sessions else {}
-        listed = (conversation.header for conversation in catalog.conversations.values())
-        return (
-            {key: entry.header for key, entry in exported.items() if entry.header}
-            | self._found.headers
-            | {header.id: header for header in listed if not header.title_is_lost}
-        )
+        exported = self._state.exported() if is_whole and self._scope.sessions else self._found.exported
+        headers = {key: entry.header for key, entry in exported.items() if entry.header}
+        in_use = _in_use(catalog)
+        for key, listed in catalog.conversations.items():
+            is_current = key in in_use and not listed.header.title_is_lost
+            if is_current or key not in headers or self._policy.exclusions_of(listed.header):
+                headers[key] = listed.header
+        return headers
 
     def _follow_forgotten(self, catalog: Catalog) -> None:
         """A forgotten conversation can grow and then be forked, so its new exchanges join the list."""
@@ -114,3 +115,10 @@ class Originals:
                     with suppress(Unreadable):
                         keys.update(e.key for e in self._exchanges(catalog, key) if e.time >= header.created)
         return keys
+
+
+def _in_use(catalog: Catalog) -> dict[str, int]:
+    """When each conversation was updated. Not those in an older layout only, where a deleted one lingers."""
+    newest = max((layer.generation for layer in catalog.layers), default=0)
+    listed = catalog.conversations.items()
+    return {key: one.header.updated for key, one in listed if one.copies[0][0].generation == newest}

@@ -134,6 +134,26 @@ def test_turns_off_the_record_stay_out_of_a_fork_once_the_original_lacks_them(ho
     assert home.files_with("zorboff") + home.files_with("Zorbtitle") == []
 
 
+@pytest.mark.parametrize("how", ["off the record", "forgotten", "excluded"])
+def test_an_original_that_lingers_in_the_old_layout_counts_as_deleted(home, store, how):
+    session = store.talk("early?", "early.")
+    sync()
+    store.migrate()
+    if how == "excluded":
+        home.configure(exclude_titles=["diary"])
+        store.event(session, title="Diary")
+        sync()
+    elif how == "forgotten":
+        home.cli("forget", session, "--yes")
+    else:
+        forget.pause(Places.of(), session, since=store.clock)
+    store.turn(session, "zorblate?", "zorblate.")
+    escaped(store, session)
+    store.delete(session)
+    sync()
+    assert having("own?") and home.files_with("zorblate") == []
+
+
 def test_a_conversation_deleted_off_the_record_takes_nothing_from_later_forks(store):
     forget.pause(Places.of(), session := store.session(), since=0)
     store.delete(session)

@@ -163,8 +163,6 @@ class Exchange(msgspec.Struct):
     # Its origin has lost all or part of it by accident, so the transcript has the only full copy.
     lost: bool = False
     partly_lost: bool = False
-    # Lines that later rules masked on a guess, as they were before, by a digest of what they became.
-    guesses: dict[str, list[bytes]] = {}
 
 
 class Transcript(msgspec.Struct):

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
 
@@ -16,7 +16,6 @@ from ..support.text import counted, shorten
 from ..sync.request import Request, Scope
 from ..transcripts.filters import filtered, texts_of
 from ..transcripts.folder import Folder
-from ..transcripts.guesses import guessed_lines
 from ..transcripts.revise import put_back
 from .common import json_option, palace_option, say, say_json, warn
 from .running import run_and_report, wait_option
@@ -31,24 +30,16 @@ class _Turn(msgspec.Struct):
 
 @click.command("restore")
 @click.argument("session", required=False)
-@click.option("--masked", is_flag=True, help="List the lines that newer rules masked on a guess, unmasked.")
 @palace_option
 @wait_option
 @json_option
-def command(session: str | None, masked: bool, places: Places, wait: float, as_json: bool) -> None:
+def command(session: str | None, places: Places, wait: float, as_json: bool) -> None:
     """List the turns that were set aside, or put back those of SESSION.
 
     A turn is set aside when OpenCode no longer has it, and nothing shows whether it was undone or lost.
     """
     folder, settings = Folder(places), load_settings()
     policy = Policy(places, settings)
-    if masked:
-        wanted = session and resolve_session(session, folder.ids())
-        allowed = (
-            t for t in folder.load_all(warn) if wanted in (None, t.header.id) and not policy.barred(t.header)
-        )
-        _show_guesses(filter(None, map(policy.shown, allowed)), as_json=as_json)
-        return
     if session is None:
         kept = (policy.kept(t) for t in folder.load_all(warn) if t.set_aside and not policy.barred(t.header))
         _show(
@@ -70,20 +61,6 @@ def command(session: str | None, masked: bool, places: Places, wait: float, as_j
     stores = [*default_stores(), str(origin_path(transcript.origins[0]))]
     request = Request(places, settings, Scope(stores, sessions=[session_id]), wait=wait)
     run_and_report(request, as_json=as_json, quiet=False)
-
-
-def _show_guesses(transcripts: Iterable[Transcript], *, as_json: bool) -> None:
-    found = {t.header.id: lines for t in transcripts if (lines := guessed_lines(t))}
-    if as_json:
-        say_json({"masked": found})
-        return
-    for session_id, lines in found.items():
-        say("\n  ".join([session_id, *lines]))
-    say(
-        "Add a value to `redact_allow` to have it back, or to `redact_patterns` to erase it. Then sync."
-        if found
-        else "No transcript keeps a masked value."
-    )
 
 
 def _turns(transcript: Transcript) -> Iterator[_Turn]:

@@ -18,8 +18,7 @@ def mask_edits(request: Request, state: State, report: Report, control: Control)
     palace, rules = request.places.palace, rules_digest(request.settings)
     if state.facts.edits_masked_by == rules:
         return
-    # No copy is kept, so a wrong guess could not be taken back.
-    mask = masker(request.settings, guess=False).mask
+    mask = masker(request.settings).mask
     with control.guard():
         rows = open_to_read(palace).scan({"added_by": {"$in": [ADAPTER, AGENT]}}, texts=True)
         ids = [row.id for row in rows if _is_written_by_hand(row) and mask(row.text) != row.text]

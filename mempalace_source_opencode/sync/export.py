@@ -1,5 +1,6 @@
 """The first stage: stores to transcripts. It needs neither the palace nor its lock."""
 
+import copy
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,9 +11,8 @@ from ..model import Transcript, origin_of, origin_path
 from ..privacy import forget
 from ..stores.catalog import Catalog
 from ..support.text import counted
-from ..transcripts.filters import masked_header
+from ..transcripts.filters import filtered, masked_header
 from ..transcripts.folder import Folder
-from ..transcripts.guesses import guessed_lines, refiltered
 from ..transcripts.mask_counts import has_new_masks, masks
 from . import sharing
 from .control import Control
@@ -25,10 +25,6 @@ from .state import Exported, State
 from .survey import DAMAGED, Survey, described
 
 _SAVE_EVERY = 100
-_GUESSES = (
-    "Values that look like secrets were masked in text of which a transcript may be the only copy. They are out of "
-    "the palace and search, but not erased: `mempalace-opencode restore --masked` lists them."
-)
 _MOST_NAMED = 10
 
 
@@ -140,7 +136,9 @@ class Exporter:
         found, settings, before = self._found, self._request.settings, self._found.entry(session_id)
         old = self._folder.load(session_id)
         same_rules = before.rules.startswith(found.reading_rules)
-        new = remasked = refiltered(old, settings) if old and not same_rules else old
+        new = refiltered = (
+            filtered(copy.deepcopy(old), settings, is_stored=True) if old and not same_rules else old
+        )
         if read:
             new = next_transcript(session_id, new, found.catalog, settings, self._report)
         new = new and self._originals.screened(new, old, read=read)
@@ -154,14 +152,12 @@ class Exporter:
             if has_new_rules or old.header.created < self._policy.forgotten.before:
                 self._state.add_erasures([session_id])
         if kept != old:
-            is_unwanted = remasked != old or (
+            is_unwanted = refiltered != old or (
                 old and (self._policy.kept(old) != old or has_new_masks(old, kept))
             )
             self._write(session_id, kept, text_is_unwanted=bool(is_unwanted))
             self._report.transcripts_written += bool(kept)
             tally(self._report.masked, masks(kept) - masks(old))
-            has_guesses = kept and old and {*guessed_lines(kept)} - {*guessed_lines(old)}
-            self._report.notes += [_GUESSES] if has_guesses and _GUESSES not in self._report.notes else []
         entry = self._describe(session_id, kept)
         entry.rules = found.rules(session_id)
         # Only the stores have the turns that an exclusion kept out of a fork.

@@ -81,8 +81,7 @@ class Comparison:
                 fields[name] = list(dict.fromkeys(then + now))
         if self.lacks_words:
             fields["blocks"] = _blocks([p for gone, now in self._stretches for p in gone + now])
-        guesses = self._exchange.guesses | previous.guesses
-        return replace(self._exchange, partly_lost=True, guesses=guesses, **fields) if fields else None
+        return replace(self._exchange, partly_lost=True, **fields) if fields else None
 
 
 def merged(previous: Exchange, exchange: Exchange) -> Exchange | None:

@@ -29,13 +29,13 @@ def rules_digest(settings: Settings) -> str:
     return digest(KEEPING_VERSION, settings.keep_errors, masking, installed())
 
 
-@lru_cache(maxsize=2)
-def _masker(patterns: tuple[str, ...], allow: tuple[str, ...], enabled: bool, guess: bool) -> Masker:
-    return Masker(patterns, allow, enabled, guess)
+@lru_cache(maxsize=1)
+def _masker(patterns: tuple[str, ...], allow: tuple[str, ...], enabled: bool) -> Masker:
+    return Masker(patterns, allow, enabled)
 
 
-def masker(settings: Settings, *, guess: bool = True) -> Masker:
-    return _masker(tuple(settings.redact_patterns), tuple(settings.redact_allow), settings.redact, guess)
+def masker(settings: Settings) -> Masker:
+    return _masker(tuple(settings.redact_patterns), tuple(settings.redact_allow), settings.redact)
 
 
 def masked_header(header: Header, settings: Settings) -> Header:
@@ -63,19 +63,14 @@ def for_query(text: str, settings: Settings) -> str:
 
 
 def filtered(
-    transcript: Transcript,
-    settings: Settings,
-    earlier: Transcript | None = None,
-    *,
-    is_stored: bool = False,
-    guess: bool = True,
+    transcript: Transcript, settings: Settings, earlier: Transcript | None = None, *, is_stored: bool = False
 ) -> Transcript:
     """Changes it in place. An exchange that the filters leave without content is retired.
 
     `earlier` has been through the present filters. It only saves work: the result is the same without it.
     `is_stored`: it comes from its file, and not from a store.
     """
-    mask, title = masker(settings, guess=guess), transcript.header.title
+    mask, title = masker(settings), transcript.header.title
     exchanges = [*transcript.exchanges, *transcript.set_aside]
     before = {exchange.key: exchange for exchange in earlier.exchanges} if earlier else {}
     header = transcript.header = masked_header(transcript.header, settings)
@@ -96,7 +91,7 @@ def filtered(
         header.title = mask_echoes(header.title, echoes)
         for exchange in exchanges:
             if echoes.may_be_in("\n".join(texts_of(exchange))):
-                rewrite(exchange, lambda text: mask_echoes(text, echoes))
+                _rewrite(exchange, lambda text: mask_echoes(text, echoes))
                 changed.append(exchange)
     # Only now, because a secret cut short might no longer be recognised.
     for exchange in changed:
@@ -130,11 +125,11 @@ def _mask(exchange: Exchange, mask: Masker, clean: Collection[str]) -> list[_Sec
             secrets.extend(mask.secrets_in(text))
         return result
 
-    rewrite(exchange, masked)
+    _rewrite(exchange, masked)
     return secrets
 
 
-def rewrite(exchange: Exchange, change: Callable[[str], str]) -> None:
+def _rewrite(exchange: Exchange, change: Callable[[str], str]) -> None:
     for block in exchange.blocks:
         block.text = change(block.text)
     exchange.files = [change(file) for file in exchange.files]

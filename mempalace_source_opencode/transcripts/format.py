@@ -60,8 +60,6 @@ class _ExchangeMark(msgspec.Struct, omit_defaults=True):
     origin: int = 0
     lost: bool = False
     partly_lost: bool = False
-    # In base64, so that no search of the file finds them.
-    guesses: dict[str, list[bytes]] = {}
 
 
 _decode_mark = msgspec.json.Decoder(_ExchangeMark).decode
@@ -103,7 +101,6 @@ def _rendered(exchange: Exchange, origins: list[str], kind: str, remark: str) ->
         origin=origins.index(exchange.origin),
         lost=exchange.lost,
         partly_lost=exchange.partly_lost,
-        guesses=exchange.guesses,
     )
     when = datetime.fromtimestamp(exchange.time // 1000, UTC).isoformat(" ")[:16]
     sections: list[tuple[str, str]] = [(block.role, _escape(block.text)) for block in exchange.blocks]
@@ -175,7 +172,6 @@ def _add_exchanges(transcript: Transcript, fields: list[str]) -> None:
                 found.key, found.time, found.reach, transcript.origins[found.origin], found.model
             )
             exchange.lost, exchange.partly_lost = found.lost, found.partly_lost
-            exchange.guesses = found.guesses
             exchanges = transcript.set_aside if kind == _ASIDE else transcript.exchanges
             exchanges.append(exchange)
         elif mark:

@@ -19,17 +19,10 @@ _MOST_PASSES = 8
 
 
 class Masker:
-    def __init__(
-        self,
-        patterns: Sequence[str] = (),
-        allow: Sequence[str] = (),
-        enabled: bool = True,
-        guess: bool = True,
-    ) -> None:
-        """Without `guess`, no value is masked for its look."""
+    def __init__(self, patterns: Sequence[str] = (), allow: Sequence[str] = (), enabled: bool = True) -> None:
         self._patterns = [re.compile(pattern) for pattern in patterns]
         self._allow = tuple(allow)
-        self._enabled, self._guess = enabled, guess
+        self._enabled = enabled
 
     def mask(self, text: str) -> str:
         """Masking the result again changes nothing."""
@@ -54,7 +47,7 @@ class Masker:
         if not self._enabled:
             return []
         text = _without_markers(text)
-        spans = find_secrets(text, self._guess)
+        spans = find_secrets(text)
         for pattern in self._patterns:
             spans += _custom_spans(pattern, text)
         if not spans:

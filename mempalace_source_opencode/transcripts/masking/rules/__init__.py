@@ -16,7 +16,7 @@ from .values import Span, regex
 from .web import authorization_headers, urls
 
 
-def find_secrets(text: str, guess: bool = True) -> list[Span]:
+def find_secrets(text: str) -> list[Span]:
     """Spans may overlap. Of those that start together, the first has the most telling kind."""
     if "PASS: " in text:
         # A test's outcome, unless it follows a user's name.
@@ -31,7 +31,7 @@ def find_secrets(text: str, guess: bool = True) -> list[Span]:
         if cue in folded:
             for finder in finders:
                 spans += finder(text, folded)
-    return [*spans, *by_look(text)] if guess else spans
+    return [*spans, *by_look(text)]
 
 
 # Each cue costs a scan of every text, so rules share one where they can.

@@ -8,7 +8,7 @@ import msgspec
 
 from ..errors import UsageFailure
 from ..palace.hidden import hidden_palace
-from ..palace.identity import mark_file
+from ..palace.identity import revision_file
 from ..support.locations import Places
 from ..support.text import printable
 
@@ -17,7 +17,7 @@ def _places(context: click.Context, _: click.Parameter, palace: str | None) -> P
     places = Places.of(palace)
     # `doctor` has it among its findings.
     if palace is None and context.command.name != "doctor" and (problem := hidden_palace(places.palace)):
-        if not mark_file(places.palace).exists():  # Nothing is filed there yet.
+        if not revision_file(places.palace).exists():  # Nothing is filed there yet.
             raise UsageFailure(problem)
         warn(problem)
     return places

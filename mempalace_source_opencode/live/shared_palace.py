@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from ..errors import Busy
-from ..palace.identity import read_mark
+from ..palace.identity import read_revision
 from ..palace.private import McpServer
 from ..palace.private.knowledge_graph import graph_file
 
@@ -17,7 +17,7 @@ class SharedPalace:
         self._graph_in_palace = graph_in_palace
         self._alone = threading.RLock()
         self._server: McpServer | None = None
-        self._mark = read_mark(palace)
+        self._revision = read_revision(palace)
 
     @property
     def graph(self) -> Path:
@@ -66,12 +66,12 @@ class SharedPalace:
         with self.excluded():
             # MemPalace misses a write that lands while it opens the palace, as recall does without the
             # lock. Writing to that stale index would drop the other sync's vectors.
-            if (mark := read_mark(self.path)) != self._mark:
+            if (revision := read_revision(self.path)) != self._revision:
                 self._reopen()
                 # Already, or each try at a busy palace would unload the index again.
-                self._mark = mark
+                self._revision = revision
             yield
-            self._mark = read_mark(self.path)
+            self._revision = read_revision(self.path)
 
     def _reopen(self) -> None:
         from mempalace.backends import PalaceRef

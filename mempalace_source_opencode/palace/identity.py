@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..support.atomic import digest, read_bytes, write_private
 
-_MARK_FILE = "opencode_source.json"
+_REVISION_FILE = "opencode_source.json"
 # MemPalace's settings that lead from one folder to other drawers.
 _LOCATORS = (
     *("collection_name", "pgvector_dsn", "pgvector_namespace", "pgvector_shared_namespace"),
@@ -17,7 +17,7 @@ _LOCATORS = (
 )
 
 
-class Mark(msgspec.Struct, frozen=True):
+class Revision(msgspec.Struct, frozen=True):
     id: str
     collection: str
     # Counts our writes, so that a palace put back from a backup is seen to be behind.
@@ -35,8 +35,8 @@ def palace_exists(palace: str | Path) -> bool:
     return bool(backend_files(str(palace)))
 
 
-def mark_file(palace: str) -> Path:
-    return Path(palace, _MARK_FILE)
+def revision_file(palace: str) -> Path:
+    return Path(palace, _REVISION_FILE)
 
 
 def _collection() -> str:
@@ -44,21 +44,23 @@ def _collection() -> str:
     return digest([getattr(config, name) for name in _LOCATORS], length=6)
 
 
-def read_mark(palace: str) -> Mark | None:
+def read_revision(palace: str) -> Revision | None:
     try:
-        mark = msgspec.json.decode(read_bytes(mark_file(palace)), type=Mark)
+        revision = msgspec.json.decode(read_bytes(revision_file(palace)), type=Revision)
     except (FileNotFoundError, ValueError, msgspec.MsgspecError):
         return None
-    return mark if palace_exists(palace) and mark.collection == _collection() else None
+    return revision if palace_exists(palace) and revision.collection == _collection() else None
 
 
-def has_reached(palace: str, mark: Mark | None) -> bool:
-    found = read_mark(palace)
-    return bool(found and mark and found.id == mark.id and found.serial >= mark.serial)
+def has_reached(palace: str, revision: Revision | None) -> bool:
+    found = read_revision(palace)
+    return bool(found and revision and found.id == revision.id and found.serial >= revision.serial)
 
 
-def advance_mark(palace: str) -> Mark:
-    found = read_mark(palace)
-    mark = replace(found, serial=found.serial + 1) if found else Mark(os.urandom(8).hex(), _collection())
-    write_private(mark_file(palace), msgspec.json.encode(mark), flush=False)
-    return mark
+def advance_revision(palace: str) -> Revision:
+    found = read_revision(palace)
+    revision = (
+        replace(found, serial=found.serial + 1) if found else Revision(os.urandom(8).hex(), _collection())
+    )
+    write_private(revision_file(palace), msgspec.json.encode(revision), flush=False)
+    return revision

@@ -196,7 +196,7 @@ class Filer:
             state.save_filed(dict.fromkeys(changes.new_owners, Filed()))
             state.add_erasures(w.session_id for w in wanted if not w.transcript)
             state.set_facts(
-                palace_revision=state.facts.palace_revision or identity.advance_mark(self._palace)
+                palace_revision=state.facts.palace_revision or identity.advance_revision(self._palace)
             )
 
     def _confirm(self, wanted: list[WantedDrawers], changes: Changes) -> None:
@@ -213,7 +213,7 @@ class Filer:
                 if conversation.is_last and session_id not in changes.new_owners | self._new_owners:
                     version = self._plan.version(conversation.stamp, conversation.wing)
                     state.save_filed({session_id: Filed(version, conversation.wing, conversation.settled)})
-            state.set_facts(palace_revision=identity.advance_mark(self._palace))
+            state.set_facts(palace_revision=identity.advance_revision(self._palace))
         self._new_owners |= changes.new_owners
 
 

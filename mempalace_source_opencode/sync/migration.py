@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from ..palace.identity import Mark
+from ..palace.identity import Revision
 from ..support import atomic
 from ..support.locations import Places
 from .health import first_state_file, set_first_state_aside, summary_file
@@ -23,7 +23,7 @@ class _Filed(msgspec.Struct):
 
 
 class _Change(msgspec.Struct, kw_only=True):
-    mark: Mark | None = None
+    mark: Revision | None = None
     subagents_included: bool = False
     exported: dict[str, Exported] = {}
     filed: dict[str, _Filed] = {}

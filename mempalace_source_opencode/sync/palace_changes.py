@@ -30,7 +30,7 @@ def discard_if_replaced(request: Request, state: State) -> None:
             if is_replaced(palace, state):
                 state.discard_filed()
                 if not request.dry_run and not identity.palace_exists(palace):
-                    atomic.remove(identity.mark_file(palace))
+                    atomic.remove(identity.revision_file(palace))
 
 
 def learn_palace(request: Request, state: State, control: Control, plan: Plan | None, report: Report) -> bool:
@@ -44,13 +44,13 @@ def learn_palace(request: Request, state: State, control: Control, plan: Plan | 
     with control.guard():
         drawers = open_to_read(palace)
         held, last = holders_in(drawers.scan({"adapter_name": ADAPTER}), control)
-        if plan and (held or identity.read_mark(palace)):
+        if plan and (held or identity.read_revision(palace)):
             _record_deleted(unseen_deletions(drawers, held, last, plan, control), plan, report)
     with state.filing_lock, state.transaction():
         if state.facts.palace_revision is None:
             for session_id, ids in held.items():
                 state.set_drawers(session_id, unconfirmed=ids)
-            state.set_facts(palace_revision=None if request.dry_run else identity.advance_mark(palace))
+            state.set_facts(palace_revision=None if request.dry_run else identity.advance_revision(palace))
     return True
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from itertools import filterfalse
 
 from ..index.database import index_file
-from ..palace.identity import mark_file
+from ..palace.identity import revision_file
 from ..palace.metadata import Row
 from ..palace.vectors import vector_files
 from ..stores.catalog import Catalog
@@ -104,5 +104,5 @@ def _watch_stores(idle: IdleCheck, request: Request, catalog: Catalog) -> None:
 def _record_idle(idle: IdleCheck, request: Request, plan: Plan, report: Report) -> None:
     places = request.places
     ours = [places.transcripts, places.wings, places.homes, places.choices, state_file(places)]
-    filed = [index_file(places), mark_file(places.palace), *vector_files(places.palace)]
+    filed = [index_file(places), revision_file(places.palace), *vector_files(places.palace)]
     idle.save([*ours, *filed, *plan.wings.config_files()], [places.palace], report.left_out)

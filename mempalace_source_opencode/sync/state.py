@@ -14,7 +14,7 @@ import msgspec
 
 from ..errors import Failure
 from ..model import Header
-from ..palace.identity import Mark
+from ..palace.identity import Revision
 from ..palace.wanted import Settled
 from ..support import atomic
 from ..support.locations import Places
@@ -81,7 +81,7 @@ class Holdings(msgspec.Struct):
 
 class Facts(msgspec.Struct):
     # How far the palace had got at our last write. None while we know nothing of it.
-    palace_revision: Mark | None = None
+    palace_revision: Revision | None = None
     # Whether the `include_subagents` setting has been in force for what is filed.
     subagents_included: bool = False
     # How the files of the vector index were when it last had every vector.

@@ -65,7 +65,7 @@ TRIES_AT_A_HELD_PALACE = """
 from mempalace_source_opencode.palace import identity
 services.drain()
 pending.add(installation, turn)
-identity.advance_mark(installation.places.palace)
+identity.advance_revision(installation.places.palace)
 with (
     mock.patch.object(services._palace, "_reopen") as reopen,
     mock.patch.object(capture, "WAIT_SECONDS", 0),

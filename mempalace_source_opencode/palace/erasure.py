@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from .access import Drawers, explained, open_closets, open_to_write
 from .hallways import rebuild_hallways
 from .identity import palace_exists
-from .metadata import NOTE_SOURCE, source_of
+from .metadata import NOTE_SOURCE, Row, source_of
 from .private import remains
 
 # A closet's text names these.
@@ -42,6 +42,13 @@ def erase_remains(palace: str, session_ids: Iterable[str]) -> str | None:
                 + ", ".join(map(str, backups))
             )
     return "\n".join(left) or None
+
+
+def disown_deletions(rows: Iterable[Row]) -> None:
+    """For those that a hub has removed for us. In MemPalace's log they would pass for the user's deletions."""
+    if sources := {row.metadata["source_file"] for row in rows}:
+        with explained("erase the removed text from"):
+            remains.scrub_write_log(sources)
 
 
 def remove_drawers(palace: str, ids: list[str]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from ..errors import Busy
 from ..palace.access import open_to_read
+from ..palace.erasure import disown_deletions
 from ..palace.hub import Hub
 from ..palace.metadata import Row, source_of
 from ..palace.reconcile import reconcile
@@ -110,6 +111,7 @@ class HubFiler:
             self._control.check()
             self._hub.remove(drawer_id)
             report.drawers_removed += 1
+        disown_deletions(rows[key] for key in changes.remove)
         if len(recent) == len(missing):
             version = self._plan.version(wanted.stamp, wanted.wing)
             state.save_filed({session_id: Filed("", wanted.wing, wanted.skipped, version)})

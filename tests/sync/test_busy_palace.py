@@ -171,6 +171,8 @@ def test_undo_redo_and_forget_through_a_hub_with_a_token(home, store, session):
         assert "chunk_ids" in str(Hub.find(str(home.palace)).post(note))
         home.cli("forget", session, "--yes", "--wait", 0)
         assert texts(home) == ["> other?\n\nother."]
+        # By these, a sync that has lost its state would take our removals for the user's.
+        assert b'"holders"' not in next(home.path.rglob("write_log.jsonl")).read_bytes()
     home.cli("forget", "--undo", session)
     home.cli("sync")
     assert contents(home) == clean_backfill(home)

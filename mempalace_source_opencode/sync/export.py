@@ -114,6 +114,9 @@ class Exporter:
             # A conversation that was renamed or moved into an exclusion must stay out once OpenCode loses it.
             now = found.headers.get(session_id, kept)
             if self._policy.barred(now) and not self._policy.barred(kept):
+                # Only a reading of the messages shows what a title repeats of their private text.
+                if self._policy.barred(moved := replace(now, title=kept.title)):
+                    now = moved
                 self._change(session_id, header=masked_header(now, self._request.settings))
             self._update(session_id, read=False, force=is_forgotten)
 

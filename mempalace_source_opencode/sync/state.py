@@ -335,7 +335,7 @@ class State:
         with self.transaction():
             self._query("DELETE FROM filed")
             self._query("DELETE FROM drawers")
-            self.set_facts(palace_revision=None)
+            self.set_facts(palace_revision=None, edits_masked_by="")
 
 
 def _is_collection(value: object) -> bool:

@@ -2,10 +2,13 @@
 
 import json
 import shutil
+from contextlib import closing
 from functools import partial
 
 import pytest
+from mempalace.knowledge_graph import KnowledgeGraph
 
+from mempalace_source_opencode.palace.records import origin_of_note
 from mempalace_source_opencode.privacy import forget
 from mempalace_source_opencode.privacy.policy import Policy
 from mempalace_source_opencode.settings import load_settings
@@ -15,7 +18,7 @@ from mempalace_source_opencode.sync import run
 from mempalace_source_opencode.sync.erasure import erase_from_our_files
 from mempalace_source_opencode.sync.state import State
 
-from ..helpers.pipeline import collection, drawers, having, sync, texts
+from ..helpers.pipeline import collection, drawers, having, let_go, sync, texts
 from ..helpers.released import released
 
 
@@ -359,7 +362,71 @@ def test_a_new_rule_masks_a_drawer_that_the_user_edited(home, secret):
     home.cli("verify")
 
 
+def test_a_move_into_an_exclusion_does_not_unmask_the_title(home, store):
+    session = store.talk("A deal with <private>Zorb Corp</private>", "ok.", title="Zorb Corp deal")
+    home.configure(exclude_projects=["clients"])
+    sync()
+    store.move(session, "/clients/one")
+    sync()
+    assert texts() == []
+    assert_gone(home, "Zorb Corp")
+
+
 def test_a_damaged_knowledge_graph_is_named_and_stops_nothing_else(home, secret):
     (home.palace / "knowledge_graph.sqlite3").write_text("Not a database." * 20, "utf-8")
     assert "knowledge_graph.sqlite3" in home.cli("forget", secret, "--yes", code=1).stderr
     assert_gone(home, "zorbplan")
+
+
+def keep_note(pieces, **metadata):
+    """As MemPalace stores a long one."""
+    shared = {"wing": "w", "room": "notes", "parent_drawer_id": "note", "filed_at": "2026-01-01", **metadata}
+    numbers = range(len(pieces))
+    collection().upsert(
+        ids=[f"note_chunk_{number:06}" for number in numbers],
+        documents=pieces,
+        metadatas=[{**shared, "chunk_index": number} for number in numbers],
+    )
+
+
+def note():
+    return [d["text"] for d in sorted(drawers(), key=lambda d: d["id"]) if d["room"] == "notes"]
+
+
+def test_a_new_rule_masks_a_secret_that_a_long_note_is_cut_through(home, secret):
+    keep_note(["It is zorbk", "ey-77, or zorbkey-1", "234 now.", " The end."], **origin_of_note(secret))
+    home.configure(redact_patterns=[r"zorbkey-\d+"])
+    sync()
+    assert "".join(note()) == "It is [masked:custom], or [masked:custom] now. The end."
+
+
+def test_masking_leaves_another_tools_drawer_alone_whoever_it_says_added_it(home, secret):
+    keep_note(pieces := ["It is zorbkey-77.", " The end."], added_by="opencode", source_file="")
+    home.configure(redact_patterns=[r"zorbkey-\d+"])
+    sync()
+    assert note() == pieces
+
+
+def test_the_notes_of_a_palace_that_was_put_back_are_masked_again(home, secret):
+    keep_note(["It is zorbkey-77."], **origin_of_note(secret))
+    let_go(home.palace)
+    shutil.copytree(home.palace, backup := home.path / "backup")
+    home.configure(redact_patterns=[r"zorbkey-\d+", "zorbplan"])
+    sync()
+    let_go(home.palace)
+    shutil.rmtree(home.palace)
+    shutil.copytree(backup, home.palace)
+    sync()
+    assert note() == ["It is [masked:custom]."]
+    assert_gone(home, "zorbkey-77", "zorbplan")
+
+
+def test_a_fact_stays_current_if_another_conversation_recorded_it_too(home, store, secret):
+    later = [store.talk("again?", "again.") for _ in range(2)]
+    with closing(KnowledgeGraph(str(home.palace / "knowledge_graph.sqlite3"))) as graph:
+        for day, session in enumerate([secret, *later], 1):
+            fact, now = ("shop", "database", "MySQL"), f"2026-01-0{day}T00:00:00Z"
+            graph.invalidate(*fact, ended=now)
+            graph.add_triple(*fact, valid_from=now, source_file=f"opencode://{session}")
+        home.cli("forget", *later, "--yes")
+        assert [fact["current"] for fact in graph.query_entity("shop")] == [True]

@@ -10,6 +10,10 @@ from ...errors import Failure
 
 _NAME = "knowledge_graph.sqlite3"
 _AMONG = "IN (SELECT value FROM json_each(?))"
+# A fact that is recorded again ends the earlier record of it, which must last as long in its place.
+_HAND_BACK = """UPDATE triples SET valid_to = (SELECT valid_to FROM triples WHERE id = :id)
+    WHERE id != :id AND (subject, predicate, object, valid_to)
+    = (SELECT subject, predicate, object, valid_from FROM triples WHERE id = :id)"""
 
 
 def graph_file(palace: str, *, in_palace: bool) -> Path:
@@ -48,6 +52,9 @@ def erase_triples(palace: str, ids: Collection[str]) -> None:
             with database:
                 ends = database.execute(f"SELECT subject, object FROM triples WHERE id {_AMONG}", listed)
                 names = json.dumps([name for pair in ends for name in pair])
+                latest_first = f"SELECT id FROM triples WHERE id {_AMONG} ORDER BY rowid DESC"
+                for (key,) in database.execute(latest_first, listed).fetchall():
+                    database.execute(_HAND_BACK, {"id": key})
                 database.execute(f"DELETE FROM triples WHERE id {_AMONG}", listed)
                 database.execute(
                     f"""DELETE FROM entities WHERE id {_AMONG} AND type = 'unknown' AND properties = '{{}}'

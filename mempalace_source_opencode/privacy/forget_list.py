@@ -94,7 +94,9 @@ class ForgetList:
 
     def _index(self) -> None:
         value = self.value = self._file.value
-        self.ids = {*value.sessions, *value.deleted, *(i for ids in value.projects.values() for i in ids)}
+        asked_for = {*value.sessions, *(i for ids in value.projects.values() for i in ids)}
+        self.ids = asked_for.union(value.deleted)
+        self.only_deleted = self.ids - asked_for
         self.emptied = set(value.emptied)
         self.before = max(value.dates, default=0)
         # The conversation that each forgotten exchange was said in.

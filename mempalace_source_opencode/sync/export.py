@@ -143,7 +143,8 @@ class Exporter:
             filtered(copy.deepcopy(old), settings, is_stored=True) if old and not same_rules else old
         )
         if read:
-            new = next_transcript(session_id, new, found.catalog, settings, self._report)
+            screen = self._originals.screen_messages
+            new = next_transcript(session_id, new, found.catalog, settings, self._report, screen)
         new = new and self._originals.screened(new, old, read=read)
         self._policy.forgotten.refresh()
         kept = self._policy.kept(new) if new and (new.exchanges or new.retired) else None

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from ..errors import Unreadable
-from ..model import Exchange, Header, Transcript
+from ..model import Copy, Exchange, Header, Transcript
 from ..privacy import forks
 from ..privacy.excluded import Original
 from ..stores.catalog import Catalog
@@ -24,7 +24,12 @@ class Originals:
         self.exclusions_have_changed = False
 
     def follow(self) -> None:
+        forks.list_early_titles(self._policy.forgotten, self._found.headers.values())
         self._follow(self._found.catalog, is_whole=not self._scope.sessions)
+
+    def screen_messages(self, found: Copy) -> None:
+        self._policy.forgotten.refresh()
+        forks.empty_late_messages(self._policy.forgotten, found, lambda: self._in_stores)
 
     def screened(self, new: Transcript, old: Transcript | None, *, read: bool) -> Transcript:
         """Without what it has inherited from them."""

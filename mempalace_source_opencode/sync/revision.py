@@ -1,11 +1,12 @@
 """One conversation's next transcript, from its last one and the stores."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
 
-from ..model import Transcript
+from ..model import Copy, Transcript
 from ..settings import Settings
 from ..stores.catalog import Catalog
 from ..support.text import counted
@@ -18,12 +19,18 @@ _MOST_NAMED = 10
 
 
 def next_transcript(
-    session_id: str, old: Transcript | None, catalog: Catalog, settings: Settings, report: Report
+    session_id: str,
+    old: Transcript | None,
+    catalog: Catalog,
+    settings: Settings,
+    report: Report,
+    screen: Callable[[Copy], None] = lambda _: None,
 ) -> Transcript | None:
-    """`old` has been through the present filters, and is not changed."""
+    """`old` has been through the present filters, and is not changed. `screen` changes what was read."""
     reading = catalog.conversations[session_id].reading()
     found, origins = reading.copy, [*reading.checkpoints]
     mark_lost_prompts(found, old.exchanges if old else ())
+    screen(found)
     exchanges, undone = exchanges_of(found)
     tally(report.parts_left_out, found.left_out + Counter({"undone turns": len(undone)}))
     report.errors += reading.failures

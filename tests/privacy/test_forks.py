@@ -11,6 +11,7 @@ from mempalace_source_opencode.support import dates
 from mempalace_source_opencode.support.locations import Places
 
 from ..helpers.pipeline import drawers, having, sync, texts
+from ..helpers.store import text, tool
 
 pytestmark = pytest.mark.usefixtures("light")
 
@@ -187,3 +188,45 @@ def test_a_title_goes_with_its_first_prompt_until_the_user_gives_another(home, s
     home.cli("forget", "--undo", "--before", date)
     sync()
     assert "Zorbtitle" in having("own?")[0]["title"]
+
+
+def test_a_fork_of_a_fork_keeps_what_was_said_after_the_forgotten_original(home, store, original):
+    middle = escaped(store, original)
+    home.cli("forget", original, "--yes")
+    store.delete(original)
+    last = store.fork(middle)
+    sync()
+    assert texts() == [OWN] and last in having("own?")[0]["holders"]
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_what_follows_no_typed_prompt_stays_off_the_record_too(home, store, live):
+    """A shell command, or the reply to a bare image, is part of the turn before it."""
+    session, other = store.talk("open?", "open."), store.talk("other?", "other.")
+    sync()
+    forget.pause(Places.of(), session, since=store.clock + 1)
+    store.message(session, "user", text("The user ran a command", synthetic=True))
+    store.message(session, "assistant", tool("bash", command="cat zorbfile"))
+    store.turn(session, {"type": "file"}, "The picture shows zorbscan.")
+    store.message(other, "assistant", "And meanwhile.")
+    forks = [store.fork(session), store.fork(other)]
+    sync(**({"sessions": forks, "unattended": True} if live else {}))
+    assert having("open?") and not having("zorb")
+    sync()
+    assert home.files_with("zorb") == [] and forks[1] in having("meanwhile")[0]["holders"]
+    home.cli("forget", "--undo", session)
+    sync()
+    assert having("zorbscan")[0]["holders"].count("ses_") == 2
+
+
+def test_so_does_the_title_of_one_that_arrives_after_the_date_was_forgotten(home, store):
+    forget.record(Places.of(), forget.Preview(forget.Target(before=store.clock + dates.DAY), set(), set()))
+    session = store.talk("zorbplan?", "zorbplan.", title="Zorbtitle")
+    store.clock += 2 * dates.DAY
+    store.turn(session, "late?", "late.")
+    store.turn(store.fork(session), "own?", "own.")
+    sync()
+    assert home.files_with("Zorbtitle") == []
+    store.event(session, title="My own")
+    sync()
+    assert having("late?")[0]["title"] == "My own"

@@ -5,7 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from ..helpers.pipeline import sync
+from mempalace_source_opencode.privacy import forget
+from mempalace_source_opencode.support import dates
+from mempalace_source_opencode.support.locations import Places
+
+from ..helpers.pipeline import having, sync
 from ..helpers.store import Store
 
 pytestmark = pytest.mark.usefixtures("light")
@@ -60,3 +64,23 @@ def test_deletions_in_a_small_store_are_followed(home, store, first, deleted, li
         store.delete(session)
     sync(**({"sessions": gone, "unattended": True} if live else {}))
     assert kept(home) == {*sessions} - {*gone}
+
+
+@pytest.mark.parametrize("case", ["it lingers in the old layout", "it was once off the record"])
+def test_a_fork_keeps_the_turns_of_a_deleted_original(store, first, case):
+    store.talk("other?", "other.")
+    if "layout" in case:
+        store.migrate()
+    else:
+        forget.pause(Places.of(), first, since=store.clock + 1)
+    store.turn(first, "second?", "second.")
+    forget.resume(Places.of(), first)
+    store.clock = dates.now()
+    store.turn(first, "third?", "third.")
+    sync()
+    store.fork(first)
+    store.delete(first)
+    sync()
+    sync()
+    assert having("first?") and having("third?")
+    assert bool(having("second?")) == ("layout" in case)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ..model import Block, Copy, Header, Message
 from ..support.text import storable
+from ..transcripts.injected import is_own_command
 from .decoding import JUNK, Json, decode
 from .tools import ToolState, errors_of_command, record_call, reduce_output
 
@@ -249,8 +250,14 @@ class MessageList:
         if is_hollow and not message.undone:
             self._hollow.add(message.time)
         # A user's message that has parts but no words was written by OpenCode, and starts no exchange.
-        if message.blocks or message.role == "assistant" or is_hollow:
+        if message.blocks or message.role == "assistant" or is_hollow or self._ends_own_command(parts):
             self._messages.append(message)
+
+    def _ends_own_command(self, parts: Sequence[Part]) -> bool:
+        """The turn of a command of ours is not kept, so the reply to a bare attachment must not join it."""
+        prompts = (message.blocks for message in reversed(self._messages) if message.role == "user")
+        is_attachment = any(part.type == "file" for part in parts)
+        return is_attachment and any(is_own_command(block.text) for block in next(prompts, ()))
 
 
 @lru_cache(maxsize=64)

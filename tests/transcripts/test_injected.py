@@ -15,7 +15,8 @@ from mempalace_source_opencode.transcripts.injected import (
 )
 
 from ..helpers.home import ROOT
-from ..helpers.pipeline import sync
+from ..helpers.pipeline import having, sync
+from ..helpers.store import text
 
 HEADER = "[SYSTEM — MemPalace Context Load]\n"
 WORDS = "Why does it fail?\n\n[log]\n    indented line\n\nThanks."
@@ -302,3 +303,11 @@ SCRAPS = [
 def test_no_mixture_of_forms_changes_a_second_time(text, role):
     words = without_injected(text, role)
     assert without_injected(words, role) == words
+
+
+def test_the_reply_to_a_bare_image_does_not_go_with_our_command_before_it(home, store):
+    session = store.talk("[/mempalace-search] Search for: invoices", "A hit says quotedonyx.")
+    store.turn(session, text("Continue.", synthetic=True), "Another says quotedjade.")
+    store.turn(session, {"type": "file"}, "The picture shows a scannedopal.")
+    sync()
+    assert having("scannedopal") and not having("quoted")

@@ -44,7 +44,7 @@ def main(folder):
         show(f"ten times the corpus ({len(home.drawers())} drawers)", backfill.result())
         longest = max(len(list(run)) for free, run in itertools.groupby(probes) if not free)
         print(
-            f"free {sum(probes) / len(probes):.0%} of the time; longest hold {longest * PROBE_SECONDS:.1f} s"
+            f"free {sum(probes) / len(probes):.0%} of the time; never busy for over {longest * PROBE_SECONDS:.1f} s"
         )
 
         shutil.rmtree(home.palace)

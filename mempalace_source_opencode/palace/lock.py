@@ -1,5 +1,6 @@
 """MemPalace's writer lock, and the one way to wait for it."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ from ..errors import Busy
 from .private.imports import import_back_ends
 
 _POLL_SECONDS = 0.1
+_LONGEST_BUSY_SECONDS = 0.5
 
 
 @contextmanager
@@ -35,6 +37,24 @@ def palace_lock(
                 yield
                 return
         pause(_POLL_SECONDS)
+
+
+class Pacing:
+    """Leaves gaps between holds that would follow each other so closely that no waiting writer got in."""
+
+    def __init__(self, pause: Callable[[float], object]) -> None:
+        self._pause = pause
+        self._last_gap = self._released = -math.inf
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        now = time.monotonic()
+        rest_of_gap = self._released + 1.2 * _POLL_SECONDS - now
+        if rest_of_gap <= 0 or now - self._last_gap > _LONGEST_BUSY_SECONDS:
+            self._pause(max(rest_of_gap, 0))
+            self._last_gap = time.monotonic()
+        yield
+        self._released = time.monotonic()
 
 
 def _take(palace: str, held: ExitStack) -> None:

@@ -11,7 +11,7 @@ from ..errors import Failure
 from ..palace import identity
 from ..palace.access import Drawers, Vector, load_back_ends, open_to_write
 from ..palace.embedding import Embedder, EmbeddingPool, Promise
-from ..palace.lock import palace_lock
+from ..palace.lock import Pacing, palace_lock
 from ..palace.metadata import Row, source_of
 from ..palace.reconcile import Changes, reconcile
 from ..palace.wanted import WantedDrawers
@@ -61,6 +61,7 @@ class Filer:
         self._plan, self._state, self._report, self._control = plan, state, report, control
         self._palace, self._wait = request.places.palace, wait
         self._embedder = Embedder(request.settings, self._palace)
+        self._pacing = Pacing(control.pause)
         self._queue: deque[_Batch] = deque()
         self._promised: dict[str, Promise] = {}
         self._done = self._total = 0
@@ -89,7 +90,7 @@ class Filer:
 
     @contextmanager
     def _open(self) -> Iterator[Drawers]:
-        with exclusive_access(self._palace, self._wait, self._state, self._control):
+        with self._pacing.hold(), exclusive_access(self._palace, self._wait, self._state, self._control):
             yield open_to_write(self._palace)
 
     def _prepare(self, group: list[str], pool: EmbeddingPool) -> Iterator[_Batch]:

@@ -70,16 +70,18 @@ class Deletions:
         return scope in self._bodies
 
     def around(self, scope: str, text: str, pieces: list[str]) -> list[str] | None:
-        """`text` split around deleted passages that are no longer one of its `pieces`, if it has any."""
-        lost = self._bodies.get(scope, set()) - {_body_id(scope, piece) for piece in pieces}
-        if not lost:
+        """`text` split around all its deleted passages, if any of them is no longer one of its `pieces`."""
+        bodies = self._bodies.get(scope, set())
+        lost = bodies - {_body_id(scope, piece) for piece in pieces}
+        found = list(_located(bodies, scope, text, pieces)) if lost else []
+        if not any(body in lost for _, body in found):
             return None
         kept, at = [], 0
-        for start, body in _located(lost, scope, text, pieces):
+        for start, body in found:
             if start >= at:
                 kept.append(text[at:start])
-                at = start + length_of(body)
-        return [*kept, text[at:]] if kept else None
+            at = max(at, start + length_of(body))
+        return [*kept, text[at:]]
 
     def absent(self, exchange: Exchange, drawer_ids: Iterable[str]) -> set[str]:
         """Deleted passages that are no longer in the exchange's text, nor among `drawer_ids`."""

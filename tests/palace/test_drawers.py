@@ -6,7 +6,10 @@ from mempalace.convo_miner import detect_convo_room
 from mempalace.miner import detect_hall
 from tokenizers import Tokenizer
 
+from mempalace_source_opencode.model import Block, Exchange, Header, Transcript
 from mempalace_source_opencode.models import download
+from mempalace_source_opencode.palace.cutting import Cutter
+from mempalace_source_opencode.palace.drawers import Deletions, cut
 
 from ..helpers.pipeline import drawers, having, paragraphs, sync
 
@@ -112,3 +115,15 @@ def test_two_repositories_at_one_path_get_two_wings_but_a_new_remote_keeps_its_w
     )
     sync(sessions=[store.talk("with a remote", "ok", directory="/workspace", project="c")])
     assert wing_of("with a remote") == wings[1]
+
+
+def test_a_deleted_passage_within_a_deleted_drawer_brings_back_none_of_it():
+    """As when a fork has the turn's prompt without its reply."""
+
+    def drawers_of(*blocks, deleted=()):
+        transcript = Transcript(Header("ses_1", 0, 0), [], [Exchange("key", 0, 0, "", blocks=list(blocks))])
+        found = cut(transcript, Cutter(800), "project", gone := Deletions(deleted))
+        return [drawer.id for drawer in found if drawer.id not in gone]
+
+    prompt, reply = Block("user", "Which door code?"), Block("assistant", "The usual one.")
+    assert drawers_of(prompt, reply, deleted=drawers_of(prompt) + drawers_of(prompt, reply)) == []
